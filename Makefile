@@ -1,0 +1,29 @@
+PYTHON ?= python3
+CASE ?= agent-terminate
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+# CASE is the name of a case under data/cases, or any target of the leakbook command.
+TARGET = $(shell test -d "data/cases/$(CASE)" && echo data/cases/)$(CASE)
+export LEAKBOOK_RUNS ?= $(CURDIR)/data/runs
+
+.PHONY: install test lint constraints
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet -c constraints.txt uv; }
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt -e ".[dev]"
+	touch $@
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -n auto
+
+constraints:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o constraints.txt

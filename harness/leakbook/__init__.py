@@ -1,0 +1,21 @@
+"""Finds memory leaks, down to the line that stores them. Importing this loads nothing else."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leakbook.errors import LeakbookError
+    from leakbook.investigation import load
+
+__version__ = "0.1.0"
+__all__ = ["LeakbookError", "load"]
+
+HOMES = {"LeakbookError": "errors", "load": "investigation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in HOMES:
+        raise AttributeError(f"module 'leakbook' has no attribute {name!r}")
+    return getattr(import_module(f"leakbook.{HOMES[name]}"), name)

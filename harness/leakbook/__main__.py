@@ -1,0 +1,3 @@
+from leakbook.cli import main
+
+main()

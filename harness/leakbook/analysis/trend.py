@@ -1,0 +1,95 @@
+"""How fast a series rises, judged by its floor: noise and sawteeth only ever add to what is in use."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, linear_regression, median
+
+Point = tuple[float, float]
+
+BLOCKS = 8
+FEWEST_POINTS = 4
+STUDENT_T = {2: 31.60, 3: 12.92, 4: 8.610, 5: 6.869, 6: 5.959}
+"""For a 99.9% interval, by degrees of freedom."""
+SLOWING = 0.8
+OCTAVES = 4
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Rates are per step."""
+
+    slope: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    rise: float = 0.0
+    """From the first floor to the last."""
+    fading: bool = False
+    """It rose more slowly at the end than at the start."""
+
+    @property
+    def rising(self) -> bool:
+        return self.low > 0
+
+    def within(self, tolerance: float) -> bool:
+        return -tolerance <= self.low and self.high <= tolerance
+
+
+def fit(steps: Sequence[float], values: Sequence[float], start: float = 0) -> Trend:
+    """The trend from step `start` on. Missing values are NaN."""
+    points = [(x, y) for x, y in zip(steps, values, strict=True) if not math.isnan(y)]
+    window = points[bisect_left(points, (start, -math.inf)) :]
+    if len(window) < FEWEST_POINTS:
+        return Trend()
+    floors = block_floors(window)
+    xs, ys = zip(*floors, strict=True)
+    slope, intercept = linear_regression(xs, [y - ys[0] for y in ys])
+    scatter = sum((y - ys[0] - intercept - slope * x) ** 2 for x, y in floors) / (len(floors) - 2)
+    middle = fmean(xs)
+    margin = STUDENT_T[len(floors) - 2] * math.sqrt(scatter / sum((x - middle) ** 2 for x in xs))
+    rates = [rate(*pair) for pair in pairwise(floors)]
+    low, high, rise = slope - margin, slope + margin, ys[-1] - ys[0]
+
+    # A table that resizes widens the interval, yet every block still ends higher than the last.
+    if len(floors) == BLOCKS and min(rates) > max(low, median(rates) / 2, 0):
+        low = min(*rates, slope)
+    if low <= 0 and rise > 0 and (doubling := doubling_rate(points)):
+        return Trend(doubling, doubling / 2, doubling * 2, rise)
+
+    third = max(1, len(rates) // 2)
+    slowing = median(rates[-third:]) < SLOWING * median(rates[:third])
+    smooth = margin < slope / 10
+    stopped = smooth and window[-1][1] - ys[-1] < slope * (window[-1][0] - xs[-1]) / 2
+    return Trend(slope, low, high, rise, slowing or stopped)
+
+
+def rate(first: Point, last: Point) -> float:
+    return (last[1] - first[1]) / (last[0] - first[0])
+
+
+def block_floors(points: Sequence[Point]) -> list[Point]:
+    """Blocks span equal numbers of steps, as far as there are samples to fill them."""
+    blocks = min(BLOCKS, len(points))
+    first, span = points[0][0], points[-1][0] - points[0][0]
+    cuts = [0]
+    for block in range(1, blocks):
+        cut = bisect_left(points, (first + span * block / blocks, -math.inf))
+        cuts.append(min(max(cut, cuts[-1] + 1), len(points) - blocks + block))
+    return [min(points[a:b], key=lambda point: point[1]) for a, b in pairwise([*cuts, len(points)])]
+
+
+def doubling_rate(points: Sequence[Point]) -> float | None:
+    """A buffer that doubles is flat almost everywhere, but gains twice as much in each octave."""
+    last = points[-1][0]
+    if any(later[1] < earlier[1] - 4096 for earlier, later in pairwise(points) if earlier[0] > last / 16):
+        return None
+    marks = [points[bisect_left(points, (last / 2**octave, -math.inf))] for octave in range(OCTAVES, -1, -1)]
+    gains = [later[1] - earlier[1] for earlier, later in pairwise(marks)]
+    doubles = gains[0] > 0 and all(
+        1.5 * earlier <= later <= 3 * earlier for earlier, later in pairwise(gains)
+    )
+    return rate(marks[0], marks[-1]) if doubles else None

@@ -1,0 +1,61 @@
+"""The `leakbook` command. Each subcommand is the `command` of the module of its name."""
+
+from __future__ import annotations
+
+import json
+import pkgutil
+import signal
+import sys
+import traceback
+from importlib import import_module
+
+import click
+
+import leakbook
+from leakbook.errors import LeakbookError
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(__path__) if module.name != "options")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return (
+            import_module(f"{__name__}.{cmd_name}").command if cmd_name in self.list_commands(ctx) else None
+        )
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(leakbook.__version__, prog_name="leakbook")
+def commands() -> None:
+    """Find memory leaks, down to the line that stores them.
+
+    A TARGET is a case folder, a scenario file, file.py:function or a pytest node id.
+    """
+
+
+def main() -> None:
+    """Status 1 means a leak, so no failure may end with it."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        sys.exit(commands(prog_name="leakbook", standalone_mode=False))
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        if isinstance(error, click.ClickException):
+            error.show()
+        elif isinstance(error, LeakbookError | OSError):
+            click.echo(f"leakbook: {message}", err=True)
+        else:
+            traceback.print_exc()
+        if "--json" in sys.argv:
+            from leakbook.cli.options import plain
+
+            click.echo(
+                json.dumps(plain({"error": message, "samples": getattr(error, "samples", None) or {}}))
+            )
+        sys.exit(COULD_NOT_RUN)

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import leakbook
+from leakbook.cli.options import json_option, print_json, progress_line, run_options
+
+
+@click.command("check")
+@click.argument("target")
+@click.option("--variant", metavar="NAME", help="Default: bad, or the first that is neither good nor fixed.")
+@run_options
+@click.option("--concurrency", type=click.IntRange(1), default=1, help="Run this many steps at once.")
+@click.option("--stress", is_flag=True, help="Use the stock allocator, as a deployed program does.")
+@json_option
+def command(target: str, variant: str | None, as_json: bool, **options: Any) -> int:
+    """Say whether it leaks, and what holds the memory.
+
+    Exit status: 0 no leak, 1 leak, 2 could not run, 3 inconclusive.
+    """
+    from leakbook.model.results import EXIT_STATUS
+    from leakbook.render.text import describe
+
+    with progress_line() as progress:
+        run = leakbook.load(target, progress=progress, **options).check(variant)
+    if as_json:
+        so_far = {"samples": run.samples} if run.result.verdict == "inconclusive" else {}
+        print_json({**run.result.to_dict(), "variant": run.variant, **vars(run.provenance), **so_far})
+    else:
+        click.echo(describe(run.result))
+    return EXIT_STATUS[run.result.verdict]

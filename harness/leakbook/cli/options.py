@@ -1,0 +1,81 @@
+"""What the commands share: options, progress and JSON output."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from leakbook.model.contracts import Progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+QUIET_SECONDS = 2
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
+)
+
+
+def memory_size(text: str) -> int:
+    from leakbook.model.units import parse_size
+
+    if (count := parse_size(text)) < 10**6:
+        raise ValueError(f"{text} is too small to run anything in. Give a unit, as in 500MB.")
+    return count
+
+
+def run_options(function: Function) -> Function:
+    """The keywords of `leakbook.load`."""
+    positive = click.FloatRange(0, min_open=True)
+    options = [
+        click.option("--with", "requirements", multiple=True, metavar="SPEC", help="Run with this package."),
+        click.option("--python", metavar="EXE", help="The interpreter. Default: the active or project one."),
+        click.option(
+            "--steps", type=click.IntRange(1), help="Measure this many steps. Default: until clear."
+        ),
+        click.option("--max-seconds", type=positive, metavar="S", help="Stop a run after this long."),
+        click.option(
+            "--max-memory", type=memory_size, metavar="SIZE", help="Stop a run at this RSS, as 500MB."
+        ),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@contextmanager
+def progress_line() -> Iterator[Progress]:
+    """On standard error, once a run has gone on for a while: redrawn on a terminal, and seldom in a log."""
+    from tqdm import tqdm
+
+    redraw = 0.2 if sys.stderr.isatty() else 10
+    layout = "{desc}: {n:,} steps, {elapsed}"
+    with tqdm(
+        bar_format=layout, delay=max(QUIET_SECONDS, redraw), mininterval=redraw, miniters=0, leave=False
+    ) as bar:
+
+        def show(activity: str, steps: int) -> None:
+            bar.set_description_str(activity, refresh=False)
+            bar.update(steps - bar.n)
+
+        yield show
+
+
+def plain(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(plain(document), indent=2))

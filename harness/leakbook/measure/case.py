@@ -1,0 +1,179 @@
+"""A case: one workload and its variants, from `case.toml` or from a target on the command line."""
+
+from __future__ import annotations
+
+import difflib
+import shlex
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from leakbook.errors import CaseError
+from leakbook.model.units import parse_size
+
+CASE_FILE = "case.toml"
+ONLY_VARIANT = "current"
+WORKLOADS = ("scenario", "pytest", "command", "server")
+
+Command = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Variant(Section):
+    requirements: Names = Field(default=(), alias="with")
+    patch: str | None = None
+    ref: str | None = None
+    repo: str | None = None
+    build: Command | None = None
+    python: str | None = None
+    node: str | None = None
+    install_scripts: bool = False
+    env: dict[str, str] = {}
+
+
+class Server(Section):
+    command: Command
+    url: str = "http://127.0.0.1:{port}/"
+    method: str = "GET"
+    headers: dict[str, str] = {}
+    body: str | None = None
+    status: int | None = None
+    concurrency: int = Field(default=1, ge=1)
+    load: Command | None = None
+
+
+class Stress(Section):
+    concurrency: int = Field(default=8, ge=1)
+    memory_limit: Annotated[int, BeforeValidator(parse_size), Field(gt=0)] = 10**9
+    steps_per_second: float = Field(default=10, gt=0)
+    command: Command | None = None
+
+
+class Settings(Section):
+    """What `case.toml` holds."""
+
+    title: str | None = None
+    scenario: str | None = None
+    pytest: str | None = None
+    command: Command | None = None
+    server: Server | None = None
+    repo: str | None = None
+    accept: Names = ()
+    budget: Annotated[int, BeforeValidator(parse_size)] = 0
+    stress: Stress = Stress()
+    variants: dict[str, Variant] = {}
+
+    @model_validator(mode="after")
+    def names_one_workload(self) -> Self:
+        named = [name for name in WORKLOADS if getattr(self, name)]
+        if len(named) != 1:
+            found = " and ".join(named) or "none"
+            raise ValueError(f"name one workload out of {', '.join(WORKLOADS)}. This file has {found}.")
+        return self
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    folder: Path
+    """What the paths in the settings are relative to."""
+    settings: Settings
+    target: str
+    """As the command takes it."""
+
+    @property
+    def title(self) -> str:
+        return self.settings.title or self.name
+
+    @property
+    def variants(self) -> dict[str, Variant]:
+        return self.settings.variants or {ONLY_VARIANT: Variant()}
+
+    @property
+    def default_variant(self) -> str:
+        """The one under suspicion."""
+        others = [name for name in self.variants if name not in ("good", "fixed")]
+        return "bad" if "bad" in others else (others or list(self.variants))[0]
+
+    def variant(self, name: str) -> Variant:
+        if name not in self.variants:
+            raise CaseError(f"{self.name} has no variant {name!r}. Choose from: {', '.join(self.variants)}.")
+        return self.variants[name]
+
+    @property
+    def scenario(self) -> tuple[Path, str]:
+        """The file and its step function."""
+        assert self.settings.scenario
+        file, colon, function = self.settings.scenario.rpartition(":")
+        named = colon and function.isidentifier()
+        return self.path(file if named else self.settings.scenario), function if named else "step"
+
+    def path(self, relative: str) -> Path:
+        path = self.folder / Path(relative).expanduser()
+        return path.parent.resolve() / path.name  # a linked file keeps its neighbours
+
+
+def load_case(target: str | Path) -> Case:
+    target = str(target)
+    path = Path(target).expanduser()
+    if path.is_dir() or path.suffix == ".toml":
+        file = (path / CASE_FILE if path.is_dir() else path).resolve()
+        case = Case(file.parent.name, file.parent, read_settings(file), target)
+    elif "::" in target:
+        file = Path(target.partition("::")[0])
+        name = target.rpartition("::")[2].partition("[")[0]
+        case = Case(f"{file.stem}-{name}", Path.cwd(), Settings(pytest=target), target)
+    else:
+        settings = Settings(scenario=path.name or target or ".")
+        case = Case(Path(path.name.partition(":")[0]).stem, path.parent.resolve(), settings, target)
+    if case.settings.scenario and not case.scenario[0].is_file():
+        raise CaseError(
+            f"There is no file {case.scenario[0]}. "
+            "A target is a case folder, a scenario file, file.py:function or a pytest node id."
+        )
+    return case
+
+
+def read_settings(file: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(file.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        raise CaseError(
+            f"There is no {file}. Make a case with `leakbook init`, or name a scenario file."
+        ) from None
+    except UnicodeDecodeError:
+        raise CaseError(f"{file} is not UTF-8. Save it again with that encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise CaseError(f"{file} is not valid TOML: {error}. Text needs quotes, and paths use /.") from None
+    except ValidationError as error:
+        raise CaseError(f"{file}: " + "\n".join(map(complaint, error.errors()))) from None
+
+
+def complaint(error: ErrorDetails) -> str:
+    *tables, key = [str(part) for part in error["loc"]] or [""]
+    where = ".".join([*tables, key])
+    if error["type"] != "extra_forbidden":
+        return f"{where}: {error['msg'].removeprefix('Value error, ')}".lstrip(": ")
+    sections: dict[str, Any] = {"variants": Variant, "server": Server, "stress": Stress}
+    fields = (sections[tables[0]] if tables else Settings).model_fields
+    known = [field.alias or name for name, field in fields.items()]
+    if tables and key in Settings.model_fields:
+        return f"unknown key {where}. Move {key} above the first [table]."
+    nearest = difflib.get_close_matches(key, known, 1)
+    return f"unknown key {where}. " + (
+        f"Did you mean {nearest[0]}?" if nearest else f"Use: {', '.join(known)}."
+    )

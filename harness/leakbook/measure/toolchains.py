@@ -1,0 +1,56 @@
+"""What each runtime needs from the machine: an executable, its packages and a probe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from leakbook.measure import pythons
+from leakbook.measure.cache import cache_root
+from leakbook.measure.case import Case, Variant
+from leakbook.model.contracts import Environment, Runtime
+from leakbook.runtimes.cpython import CPython
+
+
+class Toolchain(Protocol):
+    def executable(self) -> Path: ...
+
+    def identity(self) -> object:
+        """Changes when the executable or a local requirement does."""
+
+    def install(self, environment: Environment) -> Environment:
+        """With the variant's requirements, in a cached folder of their own."""
+
+    def package_folders(self, environment: Environment) -> list[Path]: ...
+
+    def runtime(self, environment: Environment) -> Runtime: ...
+
+
+@dataclass(frozen=True)
+class PythonToolchain:
+    case: Case
+    variant: Variant
+
+    def executable(self) -> Path:
+        return pythons.find_python(self.variant.python, self.case.folder)
+
+    def identity(self) -> object:
+        python = self.executable()
+        local = pythons.local_requirements(self.variant.requirements, self.case.folder)
+        return [python, python.resolve(), local]
+
+    def install(self, environment: Environment) -> Environment:
+        python = pythons.with_packages(environment.executable, self.variant.requirements, self.case.folder)
+        return replace(environment, executable=python)
+
+    def package_folders(self, environment: Environment) -> list[Path]:
+        return pythons.package_folders(environment.executable)
+
+    def runtime(self, environment: Environment) -> Runtime:
+        return CPython(environment, cache_root(), partial(pythons.find_memray, environment.executable))
+
+
+def toolchain_for(case: Case, variant: Variant) -> Toolchain:
+    return PythonToolchain(case, variant)

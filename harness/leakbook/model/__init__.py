@@ -1,0 +1,1 @@
+"""Frozen result types, the heap graph and the contracts between layers."""

@@ -1,0 +1,70 @@
+"""How a measurement is planned, and everything that it leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from leakbook.model.results import Result
+
+Table = dict[str, list[float]]
+"""Columns by name, as `pandas.DataFrame` takes them."""
+
+GAUGE = "gauge:"
+HOLDER = "holder:"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of one run. The defaults adapt to what the samples show."""
+
+    steps: int | None = None
+    min_steps: int = 0
+    max_seconds: float | None = None
+    max_memory: int | None = None
+    concurrency: int = 1
+    stress: bool = False
+    """Use the stock allocator, as deployed programs do, and keep the profiler on while sampling."""
+    profile: bool = False
+    """Keep heap snapshots and a profiler capture whatever the verdict, as the notebooks need."""
+    accept: tuple[str, ...] = ()
+    budget: float = 0.0
+
+
+@dataclass(frozen=True)
+class TypeCount:
+    name: str
+    before: int
+    after: int
+    bytes_before: int
+    bytes_after: int
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What was run, for whoever wants to run it again."""
+
+    command: str
+    started: str
+    seconds: float
+    runtime: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Run:
+    variant: str
+    plan: Plan
+    result: Result
+    provenance: Provenance
+    samples: Table
+    """step, seconds, live, rss, mapped, outside, collected, the resources, gauge:NAME, holder:FINGERPRINT."""
+    curve: Table = field(default_factory=dict)
+    """The profiler's own view: seconds, heap, rss."""
+    curve_steps: int = 0
+    census: tuple[TypeCount, ...] = ()
+    census_steps: int = 0
+    inputs: dict[str, str] = field(default_factory=dict)
+    """A signature for each file and package folder that the run used. It holds private paths."""
+    folder: Path | None = None
+    """Where it is saved, with capture.bin, before.npz and after.npz."""

@@ -1,0 +1,137 @@
+"""Answers leakbook's requests: one JSON line in, one out, over a private socket."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import json
+import os
+import socket
+import sys
+import warnings
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from .meters import Meters
+from .stacks import format_failure
+from .steps import Steps
+from .tracing import Tracer
+
+if TYPE_CHECKING:
+    from .walk import Walk
+    from .watch import Watcher
+
+
+class Agent:
+    """Each `on_` method is one operation."""
+
+    def __init__(self, steps: Steps | None = None) -> None:
+        self.steps = steps or Steps()
+        self.meters = Meters()
+        self.tracer = Tracer()
+        self.walk: Walk | None = None
+        self.watcher: Watcher | None = None
+        self.warnings: Counter[tuple[str, str, int]] = Counter()
+
+    def serve(self, address: str) -> None:
+        pid = os.getpid()
+        with socket.socket(socket.AF_UNIX) as line:
+            line.settimeout(None)
+            line.connect(address)
+            with line.makefile("rb") as requests:
+                for request in requests:
+                    reply = self.answer(*json.loads(request))
+                    if os.getpid() != pid:  # a step forked, and its child came back here
+                        os._exit(0)
+                    line.sendall(reply)
+
+    def answer(self, operation: str, arguments: dict[str, Any]) -> bytes:
+        try:
+            reply = {"value": getattr(self, f"on_{operation}")(**arguments)}
+        except BaseException as error:
+            reply = {"error": format_failure(error), "during": self.steps.activity()}
+        return json.dumps(reply).encode() + b"\n"
+
+    def count_warnings(self) -> None:
+        def count(message: object, category: type, filename: str, lineno: int, *_: object) -> None:
+            self.warnings[category.__name__, filename, lineno] += 1
+
+        # Any other action remembers each distinct message, which would be a leak of our own making.
+        warnings.simplefilter("always", ResourceWarning)
+        warnings.showwarning = count  # type: ignore[assignment]
+
+    def on_load(self, path: str, function: str, first_roots: list[str], last_roots: list[str]) -> None:
+        self.count_warnings()
+        self.steps.load(path, function, first_roots, last_roots)
+
+    def on_advance(self, steps: int, concurrency: int) -> None:
+        self.steps.advance(steps, concurrency)
+
+    def on_finish(self) -> None:
+        self.steps.finish()
+
+    def on_settle(self) -> None:
+        self.meters.settle()
+
+    def on_unsettle(self) -> None:
+        self.meters.unsettle()
+
+    def on_sample(self) -> dict[str, float]:
+        gauges = {f"gauge:{name}": value for name, value in self.steps.gauges().items()}
+        lengths = self.watcher.lengths() if self.watcher else {}
+        return {**self.meters.read(self.steps.own_tasks()), **gauges, **lengths}
+
+    def on_snapshot(self, path: str, whole: bool, keep: bool) -> None:
+        with self.tracer.own_imports():
+            from .walk import Walk
+
+        walk = Walk({} if whole else self.meters.bulk)
+        with self.meters.everything_visible() as young:
+            walk.run(self.steps, self.meters.loops, young)
+        walk.write(path)
+        self.walk = walk if keep else None
+
+    def on_load_memray(self, home: str) -> None:
+        self.tracer.load(home)
+
+    def on_start_trace(self, **options: Any) -> None:
+        self.tracer.start(**options)
+
+    def on_stop_trace(self) -> None:
+        self.tracer.stop()
+
+    def on_peek(self, wanted: str, path: str) -> None:
+        self.tracer.peek(wanted, path)
+
+    def on_watch(self, watches: list[dict[str, Any]]) -> None:
+        with self.tracer.own_imports():
+            from .watch import Watcher
+
+        assert self.walk
+        self.watcher = Watcher(watches, self.walk.objects_at)
+        self.walk = None
+        self.watcher.start()
+
+    def on_seen_enough(self) -> bool:
+        assert self.watcher
+        return self.watcher.seen_enough()
+
+    def on_unwatch(self) -> dict[str, Any]:
+        assert self.watcher
+        return self.watcher.stop()
+
+    def on_interpreter(self) -> dict[str, Any]:
+        return {
+            "name": f"{sys.implementation.name} {sys.version.split()[0]}",
+            "abi": importlib.machinery.EXTENSION_SUFFIXES[0],
+            "standard_library": os.path.dirname(os.__file__),
+            "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
+        }
+
+    def on_describe(self) -> dict[str, Any]:
+        # Read past __getattribute__, which would make a lazy module load itself.
+        modules = [module for module in list(sys.modules.values()) if issubclass(type(module), type(sys))]
+        files = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
+        return {
+            "files": [os.path.abspath(file) for file in files if isinstance(file, str)],
+            "warnings": [[*where, count] for where, count in self.warnings.items()],
+        }

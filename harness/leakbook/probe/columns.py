@@ -1,0 +1,75 @@
+"""The snapshot as it is written: a JSON line, then raw arrays. References are addresses."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from collections.abc import Iterable
+from itertools import chain, repeat
+from typing import Any
+
+NAMED, STACK, GUESSED = range(3)
+
+# A label is a small index into `texts`, or an address whose spare low bits say how to read it.
+VALUE_OF_KEY, ATTRIBUTE, CONTEXT_VARIABLE, KEY_OF_VALUE = range(4)
+UNNAMED, ANY_ITEM, WEAK_REFERENCE = range(3)
+
+TYPECODES = {
+    "address": "Q",
+    "kind": "i",
+    "size": "q",
+    "entries": "q",
+    "run_source": "Q",
+    "run_length": "q",
+    "run_rank": "b",
+    "target": "Q",
+    "label": "Q",
+    "alias": "Q",
+    "alias_of": "Q",
+}
+
+
+class Columns:
+    def __init__(self) -> None:
+        self.arrays: dict[str, array[int]] = {name: array(code) for name, code in TYPECODES.items()}
+        self.texts = {"": UNNAMED, "[*]": ANY_ITEM, "weak reference": WEAK_REFERENCE}
+        self.kinds: dict[tuple[Any, ...], int] = {}
+
+    def text(self, label: str) -> int:
+        return self.texts.setdefault(label, len(self.texts))
+
+    def kind(self, name: str, role: str, own: bool, file: str = "", line: int = 0) -> int:
+        return self.kinds.setdefault((name, role, own, file, line), len(self.kinds))
+
+    def add_nodes(self, nodes: list[Any], kinds: Iterable[int], sizes: Iterable[int], entries: Any) -> None:
+        self.arrays["address"].extend(map(id, nodes))
+        self.arrays["kind"].extend(kinds)
+        self.arrays["size"].extend(sizes)
+        self.arrays["entries"].extend(entries or repeat(0, len(nodes)))
+
+    def add_edges(
+        self,
+        sources: Iterable[int],
+        lengths: list[int],
+        targets: Iterable[int],
+        labels: Iterable[int] | int,
+        rank: int,
+    ) -> None:
+        """Each source takes the next so many targets."""
+        self.arrays["run_source"].extend(sources)
+        self.arrays["run_length"].extend(lengths)
+        self.arrays["run_rank"].extend(repeat(rank, len(lengths)))
+        self.arrays["target"].extend(targets)
+        self.arrays["label"].extend(repeat(labels, sum(lengths)) if isinstance(labels, int) else labels)
+
+    def write(self, path: str, **header: Any) -> None:
+        layout = [(name, column.typecode, len(column)) for name, column in self.arrays.items()]
+        header.update(layout=layout, texts=list(self.texts), kinds=list(self.kinds))
+        with open(path, "wb") as file:
+            file.write(json.dumps(header).encode() + b"\n")
+            for column in self.arrays.values():
+                column.tofile(file)
+
+
+def flatten(rows: Iterable[Iterable[Any]]) -> list[Any]:
+    return list(chain.from_iterable(rows))

@@ -1,0 +1,185 @@
+"""Loads a scenario and calls its functions."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import io
+import os
+import resource
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from .stacks import Refusal
+
+if TYPE_CHECKING:
+    from .loop import SharedLoop
+
+STEPS_BETWEEN_YIELDS = 64
+
+
+class NoInput(io.TextIOWrapper):
+    """An empty standard input would let a program skip its work and pass as clean."""
+
+    def read(self, *_: object) -> Any:
+        raise OSError("a scenario has no standard input: give it its data in setup()")
+
+    readline = readlines = __next__ = read
+
+
+def import_scenario(path: str, first_roots: list[str], last_roots: list[str]) -> ModuleType:
+    folder, name = os.path.dirname(path), os.path.splitext(os.path.basename(path))[0]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        name = f"{package}.{name}"
+    top = name.partition(".")[0]
+    standard = [os.path.dirname(os.__file__), os.path.join(os.path.dirname(os.__file__), "lib-dynload")]
+    shadows = top in sys.modules or top in sys.builtin_module_names
+    if shadows or importlib.machinery.PathFinder.find_spec(top, standard):
+        name, last_roots = "scenario", [folder, *last_roots]
+    else:
+        first_roots = [folder, *first_roots]
+    sys.path[:] = [*first_roots, *sys.path, *last_roots]
+    if os.path.exists(os.path.join(folder, top, "__init__.py")):
+        importlib.import_module(name.rpartition(".")[0] or top)
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    sys.modules[name] = sys.modules.pop(name, module)  # after what it imported, as a true import would be
+    return module
+
+
+def takes_state(function: Callable[..., Any], has_setup: bool) -> bool:
+    import inspect
+
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # a builtin
+        return False
+    positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    if not has_setup and positional and positional[0].default is positional[0].empty:
+        name = getattr(function, "__name__", "step")
+        raise Refusal(f"{name}() takes a parameter, but there is no setup() to supply it. Add one.")
+    return has_setup and bool(positional)
+
+
+class Steps:
+    def __init__(self) -> None:
+        self.functions: dict[str, Callable[[], Any]] = {}
+        self.state: object = None
+        self.loop: SharedLoop | None = None
+        self.is_async: bool | None = None
+        self.phase = "start-up"
+        self.done = 0
+
+    def activity(self) -> str:
+        return f"step {self.done + 1:,}" if self.phase == "step" else self.phase
+
+    def load(self, path: str, function: str, first_roots: list[str], last_roots: list[str]) -> None:
+        self.phase = "import"
+        sys.argv[:] = [path]
+        sys.stdin = NoInput(open(os.devnull, "rb"))  # noqa: SIM115
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        names = vars(import_scenario(path, first_roots, last_roots))
+        if not callable(names.get(function)):
+            raise Refusal(
+                f"{os.path.basename(path)} has no function {function}(). "
+                "Define it, or name another as file.py:function."
+            )
+        others = {name: names[name] for name in ("setup", "teardown", "gauges") if callable(names.get(name))}
+        self.begin(step=names[function], **others)
+
+    def begin(self, setup: Callable[[], Any] | None = None, **functions: Callable[..., Any]) -> None:
+        self.phase = "setup()"
+        if setup:
+            self.state = self.call(setup)
+        for name, function in functions.items():
+            wants_state = takes_state(function, has_setup=setup is not None)
+            self.functions[name] = partial(function, self.state) if wants_state else function
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        outcome = function()
+        if isinstance(outcome, (GeneratorType, AsyncGeneratorType)) and self.phase != "step":
+            raise Refusal(f"{self.phase} yields. Return the state, and clean up in teardown().")
+        return self.wait(outcome) if isinstance(outcome, CoroutineType) else outcome
+
+    def wait(self, awaitable: Awaitable[Any]) -> Any:
+        if self.loop is None:
+            from .loop import SharedLoop
+
+            self.loop = SharedLoop()
+        return self.loop.run(awaitable)
+
+    def advance(self, steps: int, concurrency: int) -> None:
+        self.phase = "step"
+        if self.is_async is None:
+            self.first_step()
+            steps -= 1
+        shares = [len(range(worker, steps, concurrency)) for worker in range(min(concurrency, steps))]
+        if self.is_async:
+            self.wait(self.repeat_async(steps) if concurrency == 1 else self.repeat_in_tasks(shares))
+        elif concurrency == 1:
+            self.repeat(steps)
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(concurrency) as pool:
+                list(pool.map(self.repeat, shares))
+        self.phase = "sampling"
+
+    def first_step(self) -> None:
+        outcome = self.functions["step"]()
+        if isinstance(outcome, (GeneratorType, AsyncGeneratorType)):
+            raise Refusal("step() is a generator, so calling it runs nothing. Consume it inside step().")
+        self.is_async = isinstance(outcome, CoroutineType)
+        if self.is_async:
+            self.wait(outcome)
+        self.done += 1
+
+    def repeat(self, steps: int) -> None:
+        step, index = self.functions["step"], 0
+        try:
+            for index in range(steps):  # noqa: B007
+                step()
+            index = steps
+        finally:
+            self.done += index
+
+    async def repeat_async(self, steps: int) -> None:
+        from asyncio import sleep
+
+        step = self.functions["step"]
+        for index in range(1, steps + 1):
+            await step()
+            self.done += 1
+            if not index % STEPS_BETWEEN_YIELDS:  # a step that never waits would starve the loop
+                await sleep(0)
+
+    async def repeat_in_tasks(self, shares: list[int]) -> None:
+        from asyncio import gather
+
+        await gather(*map(self.repeat_async, shares))
+
+    def gauges(self) -> dict[str, float]:
+        if "gauges" not in self.functions:
+            return {}
+        self.phase = "gauges()"
+        gauges = self.call(self.functions["gauges"])
+        if not isinstance(gauges, Mapping) or not all(hasattr(each, "__float__") for each in gauges.values()):
+            raise Refusal("gauges() must return names and numbers, such as {'listeners': len(listeners)}.")
+        self.phase = "sampling"
+        return {str(name): float(value) for name, value in gauges.items()}
+
+    def own_tasks(self) -> list[Any]:
+        return [self.loop.task] if self.loop else []
+
+    def finish(self) -> None:
+        self.phase = "teardown()"
+        if "teardown" in self.functions:
+            self.call(self.functions["teardown"])

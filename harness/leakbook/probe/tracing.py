@@ -1,0 +1,74 @@
+"""Runs memray, from a folder of leakbook's, and copies out the memory that it saw survive."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .meters import clear_type_cache, libc, uses_pymalloc
+
+M_PERTURB = -6
+CURVE_INTERVAL_MS = 5
+
+
+class Tracer:
+    def __init__(self) -> None:
+        self.clean_path = list(sys.path)
+        self.memray: Any = None
+        self.tracker: Any = None
+
+    @contextmanager
+    def own_imports(self, *first: str) -> Iterator[None]:
+        """Keeps the scenario's neighbours, whatever their names, out of what the probe imports late."""
+        theirs = list(sys.path)
+        sys.path[:] = [*first, *self.clean_path]
+        try:
+            yield
+        finally:
+            sys.path[:] = theirs
+
+    def load(self, home: str) -> None:
+        if self.memray is None:
+            with self.own_imports(home):
+                self.memray = __import__("memray")
+                # Its first start imports more, which must not pass for growth.
+                nowhere = self.memray.FileDestination(os.devnull, overwrite=True, compress_on_exit=False)
+                with self.memray.Tracker(destination=nowhere):
+                    pass
+
+    def start(self, path: str, every_block: bool, native: bool) -> None:
+        formats = self.memray.FileFormat
+        self.tracker = self.memray.Tracker(
+            destination=self.memray.FileDestination(path, overwrite=True, compress_on_exit=not every_block),
+            file_format=formats.ALL_ALLOCATIONS if every_block else formats.AGGREGATED_ALLOCATIONS,
+            native_traces=native,
+            trace_python_allocators=every_block and uses_pymalloc(),
+            memory_interval_ms=CURVE_INTERVAL_MS,
+        )
+        gc.collect()  # empties the free lists, so that every new object gets a block that memray sees
+        if every_block:  # wipe new blocks, or a stale pointer in one would pass for a reference
+            libc.mallopt(M_PERTURB, 0xFF)
+        self.tracker.__enter__()
+
+    def stop(self) -> None:
+        clear_type_cache()
+        gc.collect()
+        self.tracker.__exit__(None, None, None)
+        self.tracker = None
+        libc.mallopt(M_PERTURB, 0)
+
+    def peek(self, wanted: str, path: str) -> None:
+        """Copies the (address, length) pairs listed in `wanted`. What is no longer mapped reads as zeros."""
+        with open(wanted, "rb") as listing:
+            spans = array("Q", listing.read())
+        with open("/proc/self/mem", "rb", buffering=0) as memory, open(path, "wb") as copy:
+            for address, length in zip(spans[::2], spans[1::2]):
+                content = b""
+                with suppress(OSError):
+                    content = os.pread(memory.fileno(), length, address)
+                copy.write(content.ljust(length, b"\0"))

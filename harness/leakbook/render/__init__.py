@@ -1,0 +1,1 @@
+"""Text, charts, HTML and Markdown. It takes results, and measures nothing."""

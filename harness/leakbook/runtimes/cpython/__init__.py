@@ -1,0 +1,44 @@
+"""CPython, measured through glibc's allocator and memray."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import leakbook.probe
+from leakbook.model.contracts import Channel, Environment, Inspector
+from leakbook.runtimes.cpython.inspector import CPythonInspector
+
+LAUNCHER = Path(leakbook.probe.__file__).with_name("launch.py")
+
+
+class CPython:
+    def __init__(self, environment: Environment, cache: Path, find_memray: Callable[[str], Path]) -> None:
+        """`find_memray` takes an ABI tag, and gives a folder that holds a memray built for it."""
+        self.environment = environment
+        self.cache = cache
+        self.find_memray = find_memray
+
+    def probe_command(self) -> list[str]:
+        return [str(self.environment.executable), str(LAUNCHER)]
+
+    def probe_env(self, *, stock: bool) -> dict[str, str]:
+        env = {
+            "PYTHONPYCACHEPREFIX": str(self.cache / "bytecode"),  # nothing lands in the user's folders
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONFAULTHANDLER": "1",
+            "PYTHONUNBUFFERED": "1",
+        }
+        if not stock:
+            # Every object comes from malloc, and no thread keeps freed chunks that would count as in use.
+            tunables = [
+                os.environ.get("GLIBC_TUNABLES"),
+                "glibc.malloc.tcache_count=0",
+                "glibc.malloc.arena_max=1",
+            ]
+            env |= {"PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": ":".join(filter(None, tunables))}
+        return env
+
+    def inspect(self, channel: Channel, scratch: Path) -> Inspector:
+        return CPythonInspector(channel, scratch, self.find_memray)

@@ -1,0 +1,103 @@
+"""Reads memray's capture files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import dropwhile, takewhile
+from pathlib import Path
+
+import numpy as np
+from memray import AllocationRecord, AllocatorType, FileReader
+
+from leakbook.model.graph import Column
+from leakbook.model.results import Frame, Stack
+from leakbook.model.run import Table
+from leakbook.probe.stacks import is_ours
+from leakbook.runtimes.sources import Sources
+
+RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}
+CURVE_POINTS = 400
+INTERPRETER_CALL = re.compile(
+    r"_?PyObject_\w*[cC]all|_PyEval|cfunction_|method_vectorcall|ffi_|_?ctypes|trace_call"
+)
+INTERPRETER_FRAME = re.compile(r"_?Py(Mem|Object)_\w*alloc|<unknown", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Memory that was allocated during a trace and never freed, in order of address."""
+
+    address: Column
+    size: Column
+    cost: Column
+    """With the allocator's header and rounding, as the samples count it."""
+    mapped: Column
+    stack: Column
+    stacks: tuple[Stack, ...]
+
+
+def target_stack(places: Iterable[tuple[str, str, int]], sources: Sources) -> Stack:
+    """Up to the probe's first frame, and without the event loop that the probe runs."""
+    stack = sources.stack(takewhile(lambda place: not is_ours(str(place[1])), places))
+    while len(stack) > 1 and stack[-1].origin == "runtime" and any(f.origin != "runtime" for f in stack):
+        stack = stack[:-1]
+    return stack
+
+
+def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
+    """memray's own list of leaks merges them by stack; here each block's address matters."""
+    live: dict[int, AllocationRecord] = {}
+    with FileReader(capture) as reader:
+        for record in reader.get_allocation_records():
+            if record.allocator in RELEASES:
+                live.pop(record.address, None)
+            else:
+                live[record.address] = record
+        live.pop(0, None)
+        records = [live[address] for address in sorted(live)]
+        examples = {record.stack_id: record for record in records}
+        stacks = tuple(target_stack(record.stack_trace(), sources) for record in examples.values())
+    index = {stack_id: position for position, stack_id in enumerate(examples)}
+    rows = [(each.address, each.size, each.allocator, index[each.stack_id]) for each in records]
+    address, size, allocator, stack = np.array(rows, np.int64).reshape(-1, 4).T
+    mapped = allocator == AllocatorType.MMAP
+    cost = np.where(allocator < AllocatorType.FREE, (size + 15) & ~15, chunk_size(size))
+    return Blocks(address.astype(np.uint64), size, cost, mapped, stack, stacks)
+
+
+def chunk_size(asked: Column) -> Column:
+    """What glibc sets aside for a request."""
+    reserved: Column = np.maximum(32, (asked + 8 + 15) & ~15)
+    return reserved
+
+
+def native_stack(capture: Path, near: Stack, sources: Sources) -> Stack:
+    with FileReader(capture) as reader:
+        leaks = reader.get_leaked_allocation_records(merge_threads=True)
+        same = [each for each in leaks if target_stack(each.stack_trace(), sources)[:1] == near[:1]]
+        if not same:
+            return near
+        largest = max(same, key=lambda record: record.size)
+        innermost = largest.stack_trace()[:1]
+        native = takewhile(lambda place: place not in innermost, largest.hybrid_stack_trace())
+        frames = [
+            Frame(
+                Path(file).name.replace("<unknown>", "native code"), max(line, 0), function, origin="native"
+            )
+            for function, file, line in native
+        ]
+    past_allocator = dropwhile(lambda frame: INTERPRETER_FRAME.match(frame.function), frames)
+    return (*takewhile(lambda frame: not INTERPRETER_CALL.match(frame.function), past_allocator), *near)
+
+
+def memory_curve(capture: Path) -> Table:
+    with FileReader(capture) as reader:
+        points = list(reader.get_memory_snapshots())
+    points = points[:: len(points) // CURVE_POINTS + 1]
+    return {
+        "seconds": [(point.time - points[0].time) / 1000 for point in points],
+        "heap": [point.heap for point in points],
+        "rss": [point.rss for point in points],
+    }

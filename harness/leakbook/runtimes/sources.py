@@ -1,0 +1,66 @@
+"""Turns a function, file and line into a frame that can be shared: no home path, and its source kept."""
+
+from __future__ import annotations
+
+import linecache
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from leakbook.model.results import Frame, Origin, Stack
+
+CONTEXT_LINES = 3
+LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|node_modules)/")
+
+
+class Sources:
+    def __init__(self, import_roots: Iterable[str], standard_library: str | None = None) -> None:
+        self.roots = sorted(map(Path, import_roots), key=lambda root: -len(root.parts))
+        self.standard_library = standard_library
+        self.paths: dict[str, str] = {}
+        self.frames: dict[tuple[str, str, int], Frame] = {}
+        linecache.checkcache()
+
+    def frame(self, function: str, path: str, line: int) -> Frame:
+        if (function, path, line) not in self.frames:
+            file, origin = self.place(path)
+            self.paths[file] = path
+            first = max(1, line - CONTEXT_LINES)
+            lines = [] if origin == "native" else linecache.getlines(path)
+            context = tuple(text.rstrip() for text in lines[first - 1 : line + CONTEXT_LINES])
+            source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
+            self.frames[function, path, line] = Frame(file, line, function, source, origin, context, first)
+        return self.frames[function, path, line]
+
+    def stack(self, places: Iterable[Sequence[str | int]]) -> Stack:
+        return tuple(self.frame(str(function), str(path), int(line)) for function, path, line in places)
+
+    def place(self, path: str) -> tuple[str, Origin]:
+        if path.startswith("<"):
+            return path, "runtime"
+        if installed := LIBRARY_FOLDER.match(path):
+            return path[installed.end() :], "library"
+        if not Path(path).is_absolute():  # compiled elsewhere, as Cython modules are
+            return path, "library"
+        root = next((root for root in self.roots if Path(path).is_relative_to(root)), Path(path).parent)
+        standard = self.standard_library and Path(path).is_relative_to(self.standard_library)
+        return str(Path(path).relative_to(root)), "runtime" if standard else "own"
+
+    def find_line(self, pattern: re.Pattern[str], near: Stack) -> Frame | None:
+        """The match that lies closest to one of these frames, the innermost file first."""
+        for frame in near:
+            path = self.paths.get(frame.file, frame.file)
+            if self.place(path)[1] == "runtime":
+                continue
+            lines = [
+                number for number, text in enumerate(linecache.getlines(path), 1) if pattern.search(text)
+            ]
+            if lines:
+                line = min(lines, key=lambda number: (number < frame.line, abs(number - frame.line)))
+                return self.frame(enclosing_function(path, line), path, line)
+        return None
+
+
+def enclosing_function(path: str, line: int) -> str:
+    above = reversed(linecache.getlines(path)[:line])
+    return next((found[1] for text in above if (found := re.search(r"\b(?:def|function) (\w+)", text))), "")

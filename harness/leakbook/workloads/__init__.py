@@ -1,0 +1,1 @@
+"""Ways to launch a program and to advance it by some steps."""
