@@ -12,7 +12,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["LeakbookError", "load"]
 
-HOMES = {"LeakbookError": "errors", "load": "investigation"}
+HOMES = {
+    "LeakbookError": "errors",
+    "assert_no_leak": "in_process",
+    "check": "in_process",
+    "load": "investigation",
+    "open_heap": "heaps",
+}
 
 
 def __getattr__(name: str) -> Any:

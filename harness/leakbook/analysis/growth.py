@@ -252,6 +252,7 @@ def merge_resources(growths: list[Growth], graph: HeapGraph) -> list[Growth]:
     between = (source >= 0) & (target >= 0) & (source != target) & is_resource[graph.target]
     links = Counter(zip(source[between].tolist(), target[between].tolist(), strict=True))
     is_programs = np.array([kind.own for kind in graph.kinds])[graph.kind]
+    is_callback = graph.has_role("function")
 
     def seniority(growth: Growth) -> int:
         return {"tasks": 2, "threads": 2, "timers": 1}.get(growth.resource or "", 0)
@@ -261,7 +262,7 @@ def merge_resources(growths: list[Growth], graph: HeapGraph) -> list[Growth]:
         junior, senior = sorted(pair, key=lambda index: seniority(growths[index]))
         minor = growths[junior]
         outranked = seniority(minor) < seniority(growths[senior]) and junior not in merged_into
-        has_own_cargo = minor.resource and is_programs[minor.nodes].any()
+        has_own_cargo = is_programs[minor.nodes].any() or is_callback[minor.tops].any()
         if outranked and count >= max(FEWEST, minor.entries / 2) and not has_own_cargo:
             merged_into[junior] = senior
     for junior, senior in merged_into.items():

@@ -64,6 +64,7 @@ class Agent:
         self.steps.load(path, function, first_roots, last_roots)
 
     def on_advance(self, steps: int, concurrency: int) -> None:
+        self.release_walk()
         self.steps.advance(steps, concurrency)
 
     def on_finish(self) -> None:
@@ -84,11 +85,18 @@ class Agent:
         with self.tracer.own_imports():
             from .walk import Walk
 
-        walk = Walk({} if whole else self.meters.bulk)
+        self.release_walk()
+        walk = self.walk = Walk({} if whole else self.meters.bulk)
         with self.meters.everything_visible() as young:
             walk.run(self.steps, self.meters.loops, young)
         walk.write(path)
-        self.walk = walk if keep else None
+        if not keep:
+            self.release_walk()
+
+    def release_walk(self) -> None:
+        if self.walk:
+            self.walk.release()
+            self.walk = None
 
     def on_load_memray(self, home: str) -> None:
         self.tracer.load(home)
@@ -108,7 +116,7 @@ class Agent:
 
         assert self.walk
         self.watcher = Watcher(watches, self.walk.objects_at)
-        self.walk = None
+        self.release_walk()
         self.watcher.start()
 
     def on_seen_enough(self) -> bool:

@@ -58,9 +58,11 @@ class Walk:
             self.drain()
             self.enqueue(rest)
             self.drain()
-        # A cycle of ours would be frozen with the rest, and show in the next snapshot.
-        while self.readers:
-            vars(self.readers.popitem()[1]).clear()
+
+    def release(self) -> None:
+        """A cycle of ours would be frozen with the rest, and keep the whole heap alive."""
+        for part in (*self.readers.values(), self):
+            vars(part).clear()
 
     def enqueue(self, objects: Iterable[Any]) -> None:
         seen, pending = self.seen, self.pending
