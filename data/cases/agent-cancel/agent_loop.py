@@ -1,0 +1,1 @@
+../agent-terminate/agent_loop.py
