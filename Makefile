@@ -7,7 +7,7 @@ INSTALLED := .venv/installed
 TARGET = $(shell test -d "data/cases/$(CASE)" && echo data/cases/)$(CASE)
 export LEAKBOOK_RUNS ?= $(CURDIR)/data/runs
 
-.PHONY: install test lint constraints
+.PHONY: install report lab test lint score bench constraints
 
 install: $(INSTALLED)
 
@@ -15,6 +15,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet -c constraints.txt uv; }
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt -e ".[dev]"
 	touch $@
+
+report: $(INSTALLED)
+	$(BIN)/leakbook report "$(TARGET)" $(addprefix --phase ,$(PHASE))
+
+lab: $(INSTALLED)
+	$(BIN)/leakbook lab "$(TARGET)"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

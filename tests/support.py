@@ -1,0 +1,56 @@
+"""What the tests share: the real command, files to point it at, and optional programs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from leakbook.measure.cache import built
+
+REPOSITORY = Path(__file__).parent.parent
+CASES = REPOSITORY / "data" / "cases"
+COMMAND = [sys.executable, "-m", "leakbook"]
+
+
+def leakbook(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options
+    )
+
+
+def check(*arguments, **options):
+    """The JSON result of a check that reached a verdict."""
+    done = leakbook("check", *arguments, "--json", **options)
+    assert done.returncode != 2, done.stderr
+    result = json.loads(done.stdout)
+    assert done.returncode == {"no-leak": 0, "leak": 1, "inconclusive": 3}[result["verdict"]]
+    return result
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def need(program):
+    """Its path. Without it the test is skipped, except in CI."""
+    path = shutil.which(program)
+    if not path:
+        (pytest.fail if os.environ.get("LEAKBOOK_TEST_ALL") else pytest.skip)(f"needs {program}")
+    return path
+
+
+def conda(*specs):
+    """The bin folder of a cached environment from conda-forge."""
+    create = [need("micromamba"), "create", "--yes", "--quiet", "--channel", "conda-forge", *specs]
+
+    def build(folder):
+        subprocess.run([*create, "--prefix", folder / "env"], check=True, capture_output=True)
+
+    return built("test-tools", specs, build) / "env" / "bin"
