@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import shlex
 import tomllib
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from leakbook.model.units import parse_size
 CASE_FILE = "case.toml"
 ONLY_VARIANT = "current"
 WORKLOADS = ("scenario", "pytest", "command", "server")
+OWN_SERVER = re.compile(r"(?:http://(?:127\.0\.0\.1|localhost):\{port\}|(?=/))(?P<path>(?:/[!-~]*)?)")
 
 Command = Annotated[
     tuple[str, ...],
@@ -54,6 +56,22 @@ class Server(Section):
     status: int | None = None
     concurrency: int = Field(default=1, ge=1)
     load: Command | None = None
+    startup_seconds: float = Field(default=30, gt=0)
+
+    @model_validator(mode="after")
+    def aims_at_its_own_server(self) -> Self:
+        if not OWN_SERVER.fullmatch(self.url):
+            raise ValueError(
+                "url must be a path, or start with http://127.0.0.1:{port}, and be percent-encoded. "
+                "Load goes only to the server that leakbook starts."
+            )
+        if self.load and not any("{steps}" in word for word in self.load):
+            raise ValueError("load must take {steps}, the number of requests that it is to send.")
+        return self
+
+    @property
+    def path(self) -> str:
+        return OWN_SERVER.sub(r"\g<path>", self.url) or "/"
 
 
 class Stress(Section):

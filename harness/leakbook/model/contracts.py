@@ -11,6 +11,9 @@ from leakbook.model.results import Frame, Stack
 from leakbook.model.run import Table
 
 if TYPE_CHECKING:
+    import psutil
+
+    from leakbook.errors import TargetError
     from leakbook.model.graph import HeapGraph
 
 Progress = Callable[[str, int], None]
@@ -78,7 +81,11 @@ class Description:
 class Channel(Protocol):
     """The private line to one probe."""
 
+    pid: int
+
     def call(self, operation: str, /, **arguments: Any) -> Any: ...
+
+    def close(self) -> None: ...
 
 
 class Inspector(Protocol):
@@ -125,7 +132,31 @@ class Runtime(Protocol):
 
     def probe_env(self, *, stock: bool) -> dict[str, str]: ...
 
+    def attach_env(self) -> dict[str, str]:
+        """Makes any process of this runtime connect a probe to LEAKBOOK_CHANNEL, in the background.
+
+        It is laid over `probe_env`, and puts the environment's import roots in force.
+        """
+
     def inspect(self, channel: Channel, scratch: Path) -> Inspector: ...
+
+
+class Job(Protocol):
+    """A command, and every process that it starts."""
+
+    def status(self, seconds: float = 0) -> int | None:
+        """Waits that long for the command to exit. A signal gives a negative status."""
+
+    def processes(self) -> list[psutil.Process]: ...
+
+    def ending(self) -> str:
+        """exited with status 1"""
+
+    def failure(self, what: str) -> TargetError:
+        """With the end of its output."""
+
+    def close(self) -> None:
+        """Kills whatever is left of it."""
 
 
 class Host(Protocol):
@@ -133,15 +164,32 @@ class Host(Protocol):
 
     environment: Environment
     runtime: Runtime
+    activity: Callable[[], str]
 
-    def spawn(self, command: Sequence[str], env: Mapping[str, str] = ...) -> None: ...
+    def spawn(self, command: Sequence[str], env: Mapping[str, str] = ...) -> Job:
+        """Starts the program that is to be measured."""
+
+    def launch(self, command: Sequence[str], env: Mapping[str, str]) -> Job:
+        """Starts a tool beside it."""
 
     def accept(self) -> Channel:
         """The next probe that connects."""
 
+    def arrivals(self) -> list[Channel]:
+        """The probes that have connected by now."""
+
+    def inspect(self, channel: Channel) -> Inspector: ...
+
+    def wait(self, ready: Callable[[float], object]) -> None:
+        """`ready` may block for the seconds it is given. Raises if the program ends or passes a limit."""
+
 
 class Workload(Protocol):
-    def start(self, host: Host) -> Channel: ...
+    @property
+    def smallest_batch(self) -> int:
+        """More than 1 where each `advance` has a large cost of its own."""
+
+    def start(self, host: Host) -> Inspector: ...
 
     def advance(self, steps: int, concurrency: int) -> None: ...
 

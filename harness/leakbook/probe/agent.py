@@ -5,10 +5,11 @@ from __future__ import annotations
 import importlib.machinery
 import json
 import os
-import socket
 import sys
 import warnings
+from _socket import AF_UNIX, socket  # which gevent and the plugins that forbid sockets leave alone
 from collections import Counter
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from .meters import Meters
@@ -34,10 +35,10 @@ class Agent:
 
     def serve(self, address: str) -> None:
         pid = os.getpid()
-        with socket.socket(socket.AF_UNIX) as line:
+        with closing(socket(AF_UNIX)) as line:
             line.settimeout(None)
             line.connect(address)
-            with line.makefile("rb") as requests:
+            with open(line.fileno(), "rb", closefd=False) as requests:
                 for request in requests:
                     reply = self.answer(*json.loads(request))
                     if os.getpid() != pid:  # a step forked, and its child came back here

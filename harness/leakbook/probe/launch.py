@@ -10,19 +10,19 @@ from types import ModuleType
 PACKAGE = "_leakbook_probe"
 
 
-def load_agent() -> ModuleType:
+def load(name: str) -> ModuleType:
     package = ModuleType(PACKAGE)
     package.__path__ = [os.path.dirname(os.path.abspath(__file__))]
     package.__spec__ = ModuleSpec(PACKAGE, None, is_package=True)
     sys.modules[PACKAGE] = package
-    __import__(f"{PACKAGE}.agent")
-    return sys.modules[f"{PACKAGE}.agent"]
+    __import__(f"{PACKAGE}.{name}")
+    return sys.modules[f"{PACKAGE}.{name}"]
 
 
 if __name__ == "__main__":
     if sys.version_info < (3, 9):  # noqa: UP036
         sys.exit("leakbook measures Python 3.9 or newer. Name another interpreter with --python.")
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(os.path.realpath(__file__))]
-    load_agent().Agent().serve(os.environ.pop("LEAKBOOK_CHANNEL"))
+    load("agent").Agent().serve(os.environ.pop("LEAKBOOK_CHANNEL"))
     sys.stdout.flush()
     os._exit(0)  # threads that the target left running must not keep it alive

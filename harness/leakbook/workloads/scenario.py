@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakbook.model.contracts import Channel, Host
+from leakbook.model.contracts import Channel, Host, Inspector
 
 
 @dataclass
@@ -13,8 +13,9 @@ class Scenario:
     file: Path
     function: str = "step"
     channel: Channel = field(init=False, repr=False)
+    smallest_batch = 1
 
-    def start(self, host: Host) -> Channel:
+    def start(self, host: Host) -> Inspector:
         host.spawn(host.runtime.probe_command())
         self.channel = host.accept()
         self.channel.call(
@@ -24,7 +25,7 @@ class Scenario:
             first_roots=list(map(str, host.environment.first_roots)),
             last_roots=list(map(str, host.environment.last_roots)),
         )
-        return self.channel
+        return host.inspect(self.channel)
 
     def advance(self, steps: int, concurrency: int) -> None:
         self.channel.call("advance", steps=steps, concurrency=concurrency)

@@ -40,5 +40,14 @@ class CPython:
             env |= {"PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": ":".join(filter(None, tunables))}
         return env
 
+    def attach_env(self) -> dict[str, str]:
+        environment = self.environment
+        theirs = {**os.environ, **environment.env}.get("PYTHONPATH")
+        first = [LAUNCHER.with_name("startup"), *environment.first_roots, *filter(None, [theirs])]
+        return {
+            "PYTHONPATH": os.pathsep.join(map(str, first)),
+            "LEAKBOOK_LAST_ROOTS": os.pathsep.join(map(str, environment.last_roots)),
+        }
+
     def inspect(self, channel: Channel, scratch: Path) -> Inspector:
         return CPythonInspector(channel, scratch, self.find_memray)

@@ -1,0 +1,82 @@
+"""One command and everything that it starts: its output, its exit status, and an end that spares nothing."""
+
+from __future__ import annotations
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from leakbook.errors import SetupError, TargetError
+
+KEEPER = Path(__file__).with_name("keeper.py")
+LOG_BYTES = 4000
+LAST_WORDS_SECONDS = 0.3
+
+
+class KeptJob:
+    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], scratch: Path) -> None:
+        program = str(cwd / command[0]) if os.sep in command[0] else command[0]
+        if not shutil.which(program, path=env.get("PATH")):
+            raise SetupError(f"There is no program {command[0]} to run. Install it, or give its path.")
+        self.keeper = psutil.Popen(
+            [sys.executable, "-I", "-S", KEEPER, scratch, *command],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self.log = b""
+        self.exit_status: int | None = None
+        self.exited = select.poll()
+        self.exited.register(self.keeper.stdout, select.POLLIN)
+        self.reader = threading.Thread(target=self.keep_end_of, args=[self.keeper.stderr], daemon=True)
+        self.reader.start()
+
+    def keep_end_of(self, output: IO[bytes]) -> None:
+        with output:
+            while chunk := output.read(1 << 16):
+                self.log = (self.log + chunk)[-LOG_BYTES:]
+
+    def status(self, seconds: float = 0) -> int | None:
+        if self.exit_status is None and self.exited.poll(seconds * 1000):
+            self.exit_status = int(self.keeper.stdout.read(16) or -signal.SIGKILL)
+        return self.exit_status
+
+    def processes(self) -> list[psutil.Process]:
+        try:
+            return self.keeper.children(recursive=True)
+        except psutil.NoSuchProcess:
+            return []
+
+    def ending(self) -> str:
+        status = self.status(LAST_WORDS_SECONDS)
+        if status is None:
+            return "closed its line to leakbook"
+        if status < 0:
+            return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}"
+
+    def failure(self, what: str) -> TargetError:
+        self.reader.join(LAST_WORDS_SECONDS)
+        log = self.log.decode(errors="replace").strip()
+        return TargetError(f"{what} The end of its output:\n{log}" if log else what)
+
+    def close(self) -> None:
+        if not self.keeper.stdin.closed:
+            with self.keeper.stdout, suppress(BrokenPipeError), self.keeper.stdin:
+                self.keeper.stdin.write(b"\n")
+                self.keeper.wait()
+        self.keeper.wait()

@@ -1,0 +1,151 @@
+"""The user's server, started unmodified on a free loopback port. One step is one request."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from leakbook.errors import LimitReached
+from leakbook.model.contracts import Channel, Host, Inspector
+from leakbook.model.units import amount
+from leakbook.workloads.commands import resolved, search_path
+from leakbook.workloads.load import LOOPBACK, BadAnswer, Load
+from leakbook.workloads.workers import Workers
+
+BOOTED_SECONDS, LONGEST_BOOT_SECONDS = 0.25, 5.0
+"""A parent listens before its workers exist, and may pause between starting them."""
+ANSWERED_SECONDS, LONGEST_AFTERMATH_SECONDS = 0.001, 0.1
+WORKER_AGE_SECONDS = 2.0
+"""A process that comes later and lives this long is a worker, and not the errand of one request."""
+LAST_WORDS_SECONDS = 0.2
+
+
+class Server:
+    def __init__(self, command: Sequence[str], load: Load, startup_seconds: float) -> None:
+        self.command, self.load, self.startup_seconds = command, load, startup_seconds
+        self.smallest_batch = load.smallest_batch
+        self.workers = Workers()
+        self.measured: list[psutil.Process] = []
+        self.newcomers: list[tuple[float, Channel]] = []
+
+    def start(self, host: Host) -> Inspector:
+        self.host, self.port = host, free_port()
+        env = {**search_path(host.environment), **host.runtime.attach_env(), "PORT": str(self.port)}
+        self.job = host.spawn(resolved(self.command, host.environment, port=self.port), env)
+        self.wait_until_listening()
+        self.rest(self.job.processes, BOOTED_SECONDS, LONGEST_BOOT_SECONDS)
+        self.adopt(host.arrivals())
+        for process in self.listeners():
+            if process not in self.measured:
+                raise self.job.failure(
+                    f"The port is served by {process.name()}, which leakbook's probe did not enter. "
+                    "It enters Python 3.9 or newer without -I, -E or -S, and Node.js. "
+                    "For any other program, use the `command` workload."
+                )
+        return self.workers
+
+    def listeners(self) -> list[psutil.Process]:
+        return [process for process in self.job.processes() if self.port in listening_ports(process)]
+
+    def wait_until_listening(self) -> None:
+        """No request is spent on this, and none can reach a stranger that took the port first."""
+        deadline = time.monotonic() + self.startup_seconds
+
+        def listening(seconds: float) -> bool:
+            time.sleep(seconds)
+            if time.monotonic() > deadline:
+                raise LimitReached(f"It had {amount(self.startup_seconds)} s.", "startup_seconds")
+            return bool(self.listeners())
+
+        try:
+            self.host.wait(listening)
+        except LimitReached as limit:
+            others = sorted({port for each in self.job.processes() for port in listening_ports(each)})
+            remedy = (
+                f"It listens on {others[0]} instead: pass it {{port}}, or have it read PORT."
+                if others
+                else f"If it only needs more, raise {limit.option}."
+            )
+            raise self.job.failure(f"The server never listened on its port. {limit} {remedy}") from None
+
+    def rest(self, processes: Callable[[], list[psutil.Process]], seconds: float, at_most: float) -> None:
+        """Waits until no thread has been seen running for so long."""
+        began = busy_at = time.monotonic()
+
+        def rested(pause: float) -> bool:
+            nonlocal busy_at
+            time.sleep(min(pause, seconds / 10))
+            busy_at = time.monotonic() if any(map(is_busy, processes())) else busy_at
+            return time.monotonic() > min(busy_at + seconds, began + at_most)
+
+        self.host.wait(rested)
+
+    def adopt(self, channels: list[Channel]) -> None:
+        """Measures whatever listens, and what it started. A wrapper such as `npm start` does no work."""
+        listeners = self.listeners() if channels else []
+        serving = {each.pid: each for top in listeners for each in (top, *top.children(recursive=True))}
+        for channel in reversed(channels):  # a process that replaced its program has connected twice
+            if channel.pid in serving and serving[channel.pid] not in self.measured:
+                self.measured.append(serving[channel.pid])
+                self.workers.add(self.host.inspect(channel))
+            else:
+                channel.close()
+
+    def advance(self, steps: int, concurrency: int) -> None:
+        try:
+            self.load.send(self.host, self.port, steps, concurrency)
+        except BadAnswer as answer:
+            ended = self.job.status(LAST_WORDS_SECONDS) is not None
+            what = self.job.ending() if ended else answer
+            raise self.job.failure(f"The server {what} during {self.host.activity()}.") from None
+        self.rest(lambda: self.measured, ANSWERED_SECONDS, LONGEST_AFTERMATH_SECONDS)
+        if self.job.status() is None and not all(process.is_running() for process in self.measured):
+            raise self.job.failure(
+                f"A worker of the server ended during {self.host.activity()}, and took its memory along. "
+                "If workers are recycled, as by --max-requests, turn that off."
+            )
+        self.greet_newcomers()
+
+    def greet_newcomers(self) -> None:
+        now = time.monotonic()
+        self.newcomers += [(now, channel) for channel in self.host.arrivals()]
+        waiting, due = [], []
+        for since, channel in self.newcomers:
+            if not psutil.pid_exists(channel.pid):
+                channel.close()
+            elif now > since + WORKER_AGE_SECONDS:
+                due.append(channel)
+            else:
+                waiting.append((since, channel))
+        self.newcomers = waiting
+        self.adopt(due)
+
+    def stop(self) -> None:
+        self.job.close()
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as placeholder:
+        port: int = placeholder.getsockname()[1]
+        return port
+
+
+def listening_ports(process: psutil.Process) -> set[int]:
+    try:
+        return {
+            each.laddr.port for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN
+        }
+    except psutil.Error:
+        return set()
+
+
+def is_busy(process: psutil.Process) -> bool:
+    with suppress(OSError):
+        stats = (path.read_bytes() for path in Path(f"/proc/{process.pid}/task").glob("*/stat"))
+        return any(stat.rpartition(b") ")[2][:1] in b"RD" for stat in stats)
+    return False
