@@ -210,7 +210,7 @@ class Portrait:
         lead = self.unheld_lead(finding) if growth.unheld else self.held_lead(finding)
         finding = replace(lead.finding, remedy=REMEDIES[lead.finding.mechanism])
         count = len(growth.tops) if growth.only_hidden else max(growth.entries, *growth.objects.values(), 0)
-        return replace(lead, finding=finding, only_hidden=growth.only_hidden, count=count)
+        return replace(lead, finding=finding, only_hidden=growth.only_hidden, count=count, steps=steps)
 
     def held_lead(self, finding: Finding) -> Lead:
         growth = self.growth

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leakbook.analysis.paths import Path, extend
-from leakbook.analysis.tree import UNHELD, Tree, build_tree
+from leakbook.analysis.paths import Path
+from leakbook.analysis.tree import UNHELD, Paths, Tree, build_tree
 from leakbook.model.graph import ANY_ITEM, ROOT, Column, HeapGraph, Rank, lookup
 
 ITEMS = ("", ANY_ITEM, ".*")
@@ -91,8 +91,7 @@ class Side:
 
     def __init__(self, tree: Tree, changed: Column, keys: dict[tuple[Path, str, bool], int]) -> None:
         self.tree, self.graph, self.keys = tree, tree.graph, keys
-        self.paths: dict[int, Path] = {ROOT: ()}
-        self.extended: dict[tuple[Path, str], Path] = {}
+        self.path_of = Paths(tree).of
         self.nodes = tree.order[changed[tree.order]]
         self.tops = self.nodes[~changed[tree.parent[self.nodes]]]
         top = np.arange(len(changed), dtype=np.int32)
@@ -131,20 +130,6 @@ class Side:
 
     def number(self, path: Path, slot: str, unheld: bool = False) -> int:
         return self.keys.setdefault((path, slot, unheld), len(self.keys))
-
-    def path_of(self, node: int) -> Path:
-        unnamed = []
-        while node not in self.paths:
-            unnamed.append(node)
-            node = self.tree.parent.item(node)
-        path = self.paths[node]
-        for node in reversed(unnamed):
-            unheld = self.tree.edge[node] == UNHELD
-            step = path, f"unheld {self.graph.kind_of(node).name}" if unheld else self.tree.label(node)
-            if step not in self.extended:
-                self.extended[step] = extend(*step)
-            path = self.paths[node] = self.extended[step]
-        return path
 
     def total(self, values: Column, nodes: Column | None = None) -> Column:
         nodes = self.nodes if nodes is None else nodes

@@ -18,7 +18,8 @@ class Lead:
     resource: str | None = None
     only_hidden: bool = False
     count: int = 0
-    """How many objects or entries the rates rest on."""
+    """How many objects or entries the rates rest on, in so many `steps`."""
+    steps: int = 1
     entries: int | None = None
     bound: int | None = None
     bound_declared: bool = False

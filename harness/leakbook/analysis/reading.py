@@ -16,7 +16,7 @@ WARM_UP_SHARE = 0.4
 COARSE_METERS = ("mapped", "outside")
 COARSE_RISE = 1 << 20
 FEWEST_RESOURCES = 3
-SMALLEST_SHARE = 0.02
+SMALLEST_SHARE = 0.01
 ESTIMATE_ERROR = 0.15
 """How far a finding's bytes may be from the truth."""
 
@@ -77,12 +77,9 @@ class Reading:
         self.lead_rates: Counter[str] = Counter()
         for lead in leads:
             self.lead_rates[lead.column] += lead.finding.entries_per_step  # type: ignore[assignment]
-        for lead in leads:
-            if not lead.only_hidden:
-                self.weigh(lead)
-        for lead in sorted(leads, key=lambda lead: lead.count < 3):
-            if lead.only_hidden:
-                self.weigh_hidden(lead)
+        doubtful = [lead for lead in leads if lead.only_hidden or not self.settles(lead)]
+        for lead in sorted(doubtful, key=lambda lead: (lead.count < 3, lead.only_hidden)):
+            self.weigh(lead)
 
     def trend(self, column: str) -> Trend:
         values = self.samples.get(column)
@@ -103,7 +100,8 @@ class Reading:
         recent = self.samples.get(lead.column, [])[-self.points :]
         return sum(not math.isnan(length) for length in recent) >= max(FEWEST_POINTS, self.points / 2)
 
-    def weigh(self, lead: Lead) -> None:
+    def settles(self, lead: Lead) -> bool:
+        """Files it by its holder's length, if that is known."""
         finding, entries, memory = lead.finding, lead.entries, self.memory
         trend = self.trend(lead.column) if self.is_followed(lead) else None
         if trend:
@@ -121,24 +119,28 @@ class Reading:
             self.slowing.append(lead)
         elif trend:
             self.certain.append(finding)
-        elif not memory.rising or memory.fading:
-            return
-        elif entries is not None:
-            # A container that had grown at this rate all along would hold this much.
-            if entries >= finding.entries_per_step * self.steps / 3:
-                self.certain.append(finding)
-        elif SMALLEST_SHARE * memory.slope <= finding.bytes_per_step <= 4 * memory.slope:
-            self.likely.append(finding)
+        elif entries is None:
+            return False
+        # A container that had grown at this rate all along would hold this much.
+        elif memory.rising and not memory.fading and entries >= finding.entries_per_step * self.steps / 3:
+            self.certain.append(finding)
+        return True
 
-    def weigh_hidden(self, lead: Lead) -> None:
-        """A new block may have replaced an old one, so it counts only as far as growth is left to explain."""
-        left, claimed = self.unexplained, lead.finding.bytes_per_step
-        if lead.count >= 3:
-            fits = left >= claimed * 0.3 and claimed >= SMALLEST_SHARE * self.memory.slope
+    def weigh(self, lead: Lead) -> None:
+        """New objects may only have replaced old ones, so they count as far as growth is left to explain."""
+        slope, left, claimed = self.memory.slope, self.unexplained, lead.finding.bytes_per_step
+        if lead.count >= max(3, lead.steps / 2):
+            needed = (
+                0 if lead.finding.holder and not lead.only_hidden and claimed < 4 * slope else claimed * 0.3
+            )
+        elif lead.count >= 3 or not lead.only_hidden:
+            needed = max(claimed, slope) * 0.3 if claimed >= left * 0.3 else math.inf
         else:
-            fits = left >= 0.8 * self.memory.slope and claimed >= left / 2
-        if fits and self.memory.rising and left >= self.memory.slope * ESTIMATE_ERROR / 3:
-            self.likely.append(replace(lead.finding, bytes_per_step=min(claimed, left)))
+            needed = slope * 0.8 if claimed >= left / 2 else math.inf
+        if self.memory.rising and left >= needed and claimed >= SMALLEST_SHARE * slope:
+            self.likely.append(
+                replace(lead.finding, bytes_per_step=min(claimed, left) if needed else claimed)
+            )
 
     @property
     def bounded_bytes(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
+from leakbook.analysis.paths import UNHELD_ROOT, Path, extend
 from leakbook.model.graph import ROOT, UNNAMED, Column, HeapGraph, Rank
 
 UNHELD = -1
@@ -40,16 +41,34 @@ class Tree:
         return nodes[::-1]
 
 
+class Paths:
+    """Each object's path, with chains cut short. It remembers the ones that it has worked out."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.graph = tree, tree.graph
+        self.paths: dict[int, Path] = {ROOT: ()}
+        self.extended: dict[tuple[Path, str], Path] = {}
+
+    def of(self, node: int) -> Path:
+        unnamed = []
+        while node not in self.paths:
+            unnamed.append(node)
+            node = self.tree.parent.item(node)
+        path = self.paths[node]
+        for node in reversed(unnamed):
+            unheld = self.tree.edge[node] == UNHELD
+            step = path, UNHELD_ROOT + self.graph.kind_of(node).name if unheld else self.tree.label(node)
+            if step not in self.extended:
+                self.extended[step] = extend(*step)
+            path = self.paths[node] = self.extended[step]
+        return path
+
+
 def adjacency(source: Column, target: Column, count: int) -> csr_array[np.float64]:
     """Each node's references keep their order, which breaks ties between equally short paths."""
     starts = np.append(0, np.cumsum(np.bincount(source, minlength=count))).astype(np.int32)
     targets = target[np.argsort(source, kind="stable")].astype(np.int32, copy=False)
     return csr_array((np.broadcast_to(1.0, len(targets)), targets, starts), shape=(count, count))
-
-
-def reachable(source: Column, target: Column, count: int) -> Column:
-    order: Column = breadth_first_order(adjacency(source, target, count), ROOT, return_predecessors=False)
-    return order
 
 
 def build_tree(graph: HeapGraph, rank: Column | None = None) -> Tree:

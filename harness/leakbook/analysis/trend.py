@@ -60,11 +60,19 @@ def fit(steps: Sequence[float], values: Sequence[float], start: float = 0) -> Tr
     if low <= 0 and rise > 0 and (doubling := doubling_rate(points)):
         return Trend(doubling, doubling / 2, doubling * 2, rise)
 
-    third = max(1, len(rates) // 2)
-    slowing = median(rates[-third:]) < SLOWING * median(rates[:third])
-    smooth = margin < slope / 10
-    stopped = smooth and window[-1][1] - ys[-1] < slope * (window[-1][0] - xs[-1]) / 2
-    return Trend(slope, low, high, rise, slowing or stopped)
+    half = len(floors) // 2
+    slowing = median(rates[-half + 1 :]) < SLOWING * median(rates[: half - 1])
+    slowing &= rate(floors[-half], floors[-1]) < SLOWING * rate(floors[0], floors[half - 1])
+    return Trend(slope, low, high, rise, slowing or has_just_stopped(window, floors))
+
+
+def has_just_stopped(window: Sequence[Point], floors: Sequence[Point]) -> bool:
+    """It ends further below its earlier line than it has ever been, which the floors are too few to show."""
+    (first, base), earlier = floors[0], floors[len(floors) * 5 // 8]
+    slope = rate(floors[0], earlier)
+    usual = min(y - base - slope * (x - first) for x, y in window if x <= earlier[0])
+    expected = slope * (window[-1][0] - first)
+    return window[-1][1] - base < 0.96 * expected + 3 * usual
 
 
 def rate(first: Point, last: Point) -> float:

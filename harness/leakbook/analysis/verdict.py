@@ -55,8 +55,12 @@ def leak_reason(reading: Reading) -> str | None:
     memory = reading.memory
     excess = memory.low > reading.excused and not memory.fading
     large = memory.slope - reading.excused >= SMALLEST_UNEXPLAINED_LEAK
-    explained = reading.unaccepted(reading.certain + reading.likely)
-    if excess and (explained or large):
+    # Noise that drifts can pass for a slope, and an allocator's rounding creeps. The smaller the growth, the
+    # straighter it has to be.
+    clear = memory.low > memory.slope / 3
+    explained = sum(each.bytes_per_step for each in reading.unaccepted(reading.likely)) > memory.slope / 2
+    small_but_exact = explained and memory.low > 0.9 * memory.slope
+    if excess and (reading.unaccepted(reading.certain) or (large and clear) or small_but_exact):
         return f"Memory is still growing by {size(memory.slope)} per step"
     for name, trend in reading.rising_resources.items():
         if not trend.fading:
@@ -83,7 +87,8 @@ def doubt_about(reading: Reading, stage: Stage) -> str | None:
     if stage == "final":
         tolerance = max(tolerance, ONE_OFF_BYTES / (reading.steps - reading.start))
     over = memory.slope - reading.excused
-    if memory.rising and over > (TOLERANCE[stage] if memory.fading else NEGLIGIBLE):
+    unmistakable = memory.low > memory.slope / 2
+    if unmistakable and over > (TOLERANCE["horizon"] if memory.fading else NEGLIGIBLE):
         how = "but more slowly" if memory.fading else "and no holder accounts for it"
         return f"Memory is growing by {size(memory.slope)} per step, {how},"
     if memory.high - reading.excused > tolerance:

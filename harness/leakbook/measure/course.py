@@ -7,9 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from leakbook.analysis.leads import Lead
+from leakbook.analysis.paths import UNHELD_ROOT
 from leakbook.analysis.reading import Reading
 from leakbook.analysis.verdict import Ruling, Stage, judge
 from leakbook.measure.session import Session
+from leakbook.model.results import Finding
 
 SETTLE_STEPS, SETTLE_SECONDS = 3, 0.2
 LOOK_GROWTH = 1.25
@@ -41,6 +43,10 @@ class Explanation:
     objects: int = 0
     left_out: bool = False
     """Large containers that had not changed were skipped."""
+
+
+def is_held(finding: Finding) -> bool:
+    return bool(finding.holder) and not finding.name.startswith(UNHELD_ROOT)
 
 
 class Course:
@@ -93,6 +99,9 @@ class Course:
             while request := self.request(reading, self.stage(reading)):
                 self.explanations.append(self.explain(request))
                 reading = self.reading()
+                if not self.is_spent() and self.was_frozen_garbage(reading):
+                    reading = self.reading()
+                    break
             stage = self.stage(reading)
             ruling = judge(reading, stage)
             if stage == "final" or (
@@ -129,7 +138,8 @@ class Course:
     def has_seen_enough(self, reading: Reading, stage: Stage) -> bool:
         """Enough for a leak that comes once in hundreds of steps, and in thousands where steps are cheap."""
         steps, seconds = reading.steps, self.session.seconds
-        if steps < self.plan.min_steps or reading.start > steps * 0.7:
+        # A buffer that doubles lies still for half of any run.
+        if steps < self.plan.min_steps or reading.start > steps * (0.45 if stage == "early" else 0.7):
             return False
         thorough = steps >= 20_000 or (steps >= 1000 and seconds >= 0.3) or (steps >= 500 and seconds >= 5)
         return stage == "horizon" or thorough
@@ -148,7 +158,9 @@ class Course:
             due = (
                 reading.steps >= 2000 or (session.seconds >= 1 and reading.steps >= 60)
             ) or session.used() > 0.15
-            settled = stage != "early" and judge(reading, stage).verdict == "no-leak"
+            settled = (
+                stage != "early" and not reading.memory.rising and judge(reading, stage).verdict == "no-leak"
+            )
             wanted = not settled and (due or stage != "early")
             return Request(math.ceil(min(window, most)), self.plan.profile, descriptors) if wanted else None
 
@@ -176,7 +188,7 @@ class Course:
     def was_frozen_garbage(self, reading: Reading) -> bool:
         """Frozen garbage is never collected, and may hold what came later. If it did, start over."""
         session = self.session
-        held = sum(each.bytes_per_step for each in reading.certain + reading.likely if each.holder)
+        held = sum(each.bytes_per_step for each in reading.certain + reading.likely if is_held(each))
         if not self.frozen or not reading.memory.rising or held > reading.memory.slope / 2:
             return False
         before = session.read()["live"]

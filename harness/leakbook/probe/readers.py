@@ -52,9 +52,11 @@ class Reader:
             if is_a(cls, base):
                 self.slots += [(name, vars(base)[name], True) for name in names]
         self.is_plain = self.container is cls or any(cls is atom for atom in ATOMS)
-        self.parts = [] if self.is_plain or self.is_ours else self.choose_parts()
+        self.parts = [] if self.is_plain else self.choose_parts()
 
     def choose_parts(self) -> list[Callable[[Any], None]]:
+        if self.is_ours:
+            return [lambda part: self.walk.absorb(namespace(part), part)] * self.has_namespace
         special: list[tuple[Any, Callable[[Any], None]]] = [
             (type, self.link_class),
             (ModuleType, self.declare_globals),

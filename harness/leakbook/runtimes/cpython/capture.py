@@ -19,6 +19,7 @@ from leakbook.runtimes.sources import Sources
 
 RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}
 CURVE_POINTS = 400
+BOOKKEEPERS = ("agent", "meters", "tracing")
 INTERPRETER_CALL = re.compile(
     r"_?PyObject_\w*[cC]all|_PyEval|cfunction_|method_vectorcall|ffi_|_?ctypes|trace_call"
 )
@@ -46,6 +47,11 @@ def target_stack(places: Iterable[tuple[str, str, int]], sources: Sources) -> St
     return stack
 
 
+def is_bookkeeping(places: Iterable[tuple[str, str, int]]) -> bool:
+    """The probe was talking or measuring, and not running a step."""
+    return next((Path(file).stem in BOOKKEEPERS for _, file, _ in places if is_ours(file)), False)
+
+
 def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
     """memray's own list of leaks merges them by stack; here each block's address matters."""
     live: dict[int, AllocationRecord] = {}
@@ -56,10 +62,15 @@ def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
             else:
                 live[record.address] = record
         live.pop(0, None)
-        records = [live[address] for address in sorted(live)]
-        examples = {record.stack_id: record for record in records}
-        stacks = tuple(target_stack(record.stack_trace(), sources) for record in examples.values())
-    index = {stack_id: position for position, stack_id in enumerate(examples)}
+        examples = {record.stack_id: record for record in live.values()}
+        traces = {stack_id: record.stack_trace() for stack_id, record in examples.items()}
+        starter = reader.metadata.main_thread_id
+    traces = {stack_id: trace for stack_id, trace in traces.items() if not is_bookkeeping(trace)}
+    stacks = tuple(target_stack(trace, sources) for trace in traces.values())
+    index = {stack_id: position for position, stack_id in enumerate(traces)}
+    records = [record for address in sorted(live) if (record := live[address]).stack_id in index]
+    # With no Python stack, it is a native thread's, or else memray's own start.
+    records = [record for record in records if traces[record.stack_id] or record.tid != starter]
     rows = [(each.address, each.size, each.allocator, index[each.stack_id]) for each in records]
     address, size, allocator, stack = np.array(rows, np.int64).reshape(-1, 4).T
     mapped = allocator == AllocatorType.MMAP

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -95,7 +96,12 @@ class CPythonInspector:
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         start = "" if name.startswith(".") else r"(?<![\w.])"
         assigned = rf"{start}{re.escape(name)}\s*(:[^=]+)?\s=[^=]|\bas {re.escape(name)}\b"
-        return self.sources.find_line(re.compile(assigned), near)
+        return self.sources.find_line(re.compile(assigned), tuple(map(self.function_start, near)))
+
+    def function_start(self, frame: Frame) -> Frame:
+        above = linecache.getlines(self.sources.paths.get(frame.file, ""))[: frame.line]
+        starts = [number for number, text in enumerate(above, 1) if f"def {frame.function}(" in text]
+        return replace(frame, line=starts[-1]) if starts else frame
 
     def start_profile(self, capture: Path) -> None:
         self.start_trace(capture)

@@ -1,0 +1,137 @@
+"""leakbook beside psleak on every case in data/cases that has a truth.json. Arguments pick cases by name."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from leakbook.measure.case import load_case
+from leakbook.measure.environments import prepare
+
+CASES = Path(__file__).parent.parent / "data" / "cases"
+PEER = ("psleak==0.1.7",)
+PEER_SECONDS = 120
+AT_ONCE = 2
+
+
+@dataclass
+class Row:
+    case: str
+    variant: str
+    is_python: bool
+    truth: str
+    verdict: str
+    cause: bool | None
+    line: bool | None
+    seconds: float
+    peer: str
+
+
+def names_cause(findings, expect):
+    def names(finding):
+        held = " ".join([finding["holder"] or "", *finding["path"]])
+        frames = " ".join(frame["function"] + " " + frame["file"] for frame in finding["allocated_at"])
+        return (
+            expect.get("holder", "") in held
+            and expect.get("allocated_in", "") in frames
+            and ("type" not in expect or expect["type"] in finding["objects_per_step"])
+        )
+
+    return any(map(names, findings[:3]))
+
+
+def names_line(findings, stored_at):
+    file, _, line = stored_at.rpartition(":")
+    sites = [finding["stored_at"] for finding in findings[:3] if finding["stored_at"]]
+    return any(site["file"].endswith(file) and abs(site["line"] - int(line)) <= 2 for site in sites)
+
+
+def peer_verdict(case, variant):
+    """In the same environment, but for psleak itself."""
+    environment = prepare(case, variant.model_copy(update={"requirements": (*variant.requirements, *PEER)}))
+    command = [environment.executable, Path(__file__).with_name("peers") / "with_psleak.py", *case.scenario]
+    try:
+        done = subprocess.run(
+            command, cwd=environment.cwd, capture_output=True, text=True, timeout=PEER_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return "timed out"
+    return done.stdout.strip().rpartition("\n")[2] if done.returncode == 0 else "failed"
+
+
+def score(folder, name):
+    truth, case = json.loads((folder / "truth.json").read_text()), load_case(folder)
+    prepare(case, case.variant(name))  # installing is not timed
+    began = time.monotonic()
+    command = [sys.executable, "-m", "leakbook", "check", folder, "--variant", name, "--json"]
+    result = json.loads(subprocess.run(command, capture_output=True).stdout)
+    seconds = time.monotonic() - began
+    leaks, findings = truth["verdicts"][name] == "leak", result.get("findings", [])
+    is_python = bool(case.settings.scenario) and case.scenario[0].suffix == ".py"
+    row = Row(
+        folder.name,
+        name,
+        is_python,
+        truth["verdicts"][name],
+        result.get("verdict", "failed"),
+        names_cause(findings, truth["expect"]) if leaks else None,
+        names_line(findings, truth["stored_at"]) if leaks and "stored_at" in truth else None,
+        seconds,
+        peer_verdict(case, case.variant(name)) if is_python else "",
+    )
+    marks = [{True: "yes", False: "NO", None: ""}[each] for each in (row.cause, row.line)]
+    verdicts = [each if each == row.truth else each.upper() for each in (row.verdict, row.peer)]
+    cells = [row.case, name, row.truth, verdicts[0], *marks, f"{seconds:.1f}", verdicts[1]]
+    print("| " + " | ".join(cells) + " |", flush=True)
+    return row
+
+
+def summary(rows, tool):
+    def share(among, counted):
+        return f"{sum(map(counted, among))} of {len(among)}"
+
+    leaking, clean = ([row for row in rows if row.truth == truth] for truth in ("leak", "no-leak"))
+    cells = [
+        share(leaking, lambda row: getattr(row, tool) == "leak"),
+        share(clean, lambda row: getattr(row, tool) == "leak"),
+        share(clean, lambda row: getattr(row, tool) not in ("leak", "no-leak")),
+    ]
+    if tool == "peer":
+        return [*cells, "", "", "", ""]
+    seconds = [row.seconds for row in rows]
+    return [
+        *cells,
+        share(leaking, lambda row: row.cause),
+        share([row for row in leaking if row.line is not None], lambda row: row.line),
+        f"{statistics.median(seconds):.1f} s",
+        f"{max(seconds):.0f} s",
+    ]
+
+
+def main(wanted):
+    files = [file for file in sorted(CASES.glob("*/truth.json")) if not wanted or file.parent.name in wanted]
+    runs = [(file.parent, name) for file in files for name in json.loads(file.read_text())["verdicts"]]
+    print("| case | variant | truth | leakbook | cause | line | seconds | psleak |\n" + "|---" * 8 + "|")
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        rows = list(pool.map(lambda run: score(*run), runs))
+    python, node = ([row for row in rows if row.is_python == flag] for flag in (True, False))
+    print(
+        "\n| | leaks found | false alarms | clean, undecided | cause named | line named | median | slowest |"
+    )
+    print("|---" * 8 + "|")
+    tools = [
+        ("leakbook, Python", python, "verdict"),
+        ("psleak", python, "peer"),
+        ("leakbook, Node.js", node, "verdict"),
+    ]
+    for title, among, tool in tools:
+        if among:
+            print("| " + " | ".join([title, *summary(among, tool)]) + " |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

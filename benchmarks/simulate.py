@@ -1,0 +1,147 @@
+"""Error rates of the verdict rule on seeded series, through the real loop of looks and on a virtual clock.
+
+No holder is ever found here, so every verdict rests on the curve alone.
+"""
+
+import math
+import random
+import sys
+from collections import Counter
+
+from leakbook.measure.course import Course, Explanation
+from leakbook.measure.session import Limits, Session
+from leakbook.model.run import Plan
+
+BASELINE = 20_000_000
+FIRST_SEED = 10_000  # the rule was tuned on seeds below 300
+
+
+def spread(chance, low, high):
+    return math.exp(chance.uniform(math.log(low), math.log(high)))
+
+
+def noise(chance, reach):
+    swing = spread(chance, 100, 700_000)
+    return lambda step: chance.uniform(0, swing)
+
+
+def drifting_noise(chance, reach):
+    swing, level = spread(chance, 100, 100_000), 0.0
+
+    def at(step):
+        nonlocal level
+        level = 0.7 * level + chance.gauss(0, swing)
+        return level
+
+    return at
+
+
+def one_off_steps(chance, reach):
+    jumps = [(spread(chance, 1, reach), spread(chance, 100, 2_000_000)) for _ in range(chance.randint(1, 4))]
+    return lambda step: sum(height for at, height in jumps if step >= at)
+
+
+def plateau(chance, reach):
+    rate, full = spread(chance, 24, 2000), spread(chance, 10, 0.9 * reach)
+    return lambda step: rate * min(step, full)
+
+
+def slow_approach(chance, reach):
+    rate, scale = spread(chance, 24, 2000), spread(chance, 10, reach / 3)
+    return lambda step: rate * scale * (1 - math.exp(-step / scale))
+
+
+def sawtooth(chance, reach):
+    rate, period = spread(chance, 24, 2000), round(spread(chance, 10, min(5000, reach / 3)))
+    return lambda step: rate * (step % period)
+
+
+def steady(chance, reach):
+    rate = spread(chance, 8, 2000)
+    return lambda step: rate * step
+
+
+def rare(chance, reach):
+    each = spread(chance, 1000, 100_000)
+    return lambda step: each * (step // 100)
+
+
+def resizing_table(chance, reach):
+    growth, entry, cargo = chance.choice([1.125, 2]), chance.choice([8, 32]), chance.choice([0, 24, 200])
+    return lambda step: cargo * step + entry * growth ** math.ceil(math.log(max(step, 1), growth))
+
+
+def beneath(cover):
+    def make(chance, reach):
+        rate, covering = spread(chance, 24, 500), cover(chance, reach)
+        return lambda step: rate * step + covering(step)
+
+    return make
+
+
+CLEAN = {
+    "noise": noise,
+    "drifting noise": drifting_noise,
+    "one-off steps": one_off_steps,
+    "plateau": plateau,
+    "slow approach": slow_approach,
+    "sawtooth": sawtooth,
+}
+LEAKING = {
+    "steady": steady,
+    "once in 100 steps": rare,
+    "resizing table": resizing_table,
+    "beneath noise": beneath(noise),
+    "beneath a sawtooth": beneath(sawtooth),
+    "beneath a plateau": beneath(plateau),
+}
+
+
+class Program:
+    """Both the workload and its inspector."""
+
+    def __init__(self, shape, seed):
+        chance = random.Random(seed)
+        self.step_seconds = spread(chance, 2e-5, 3e-3)
+        # How far a default run goes before it would call steady growth a leak.
+        self.live = shape(chance, min(9 / self.step_seconds, 100_000))
+        self.steps = self.seconds = 0
+
+    def advance(self, steps, concurrency):
+        self.steps += steps
+        self.seconds += steps * self.step_seconds
+
+    def sample(self):
+        self.seconds += 0.001
+        live = BASELINE + round(self.live(self.steps))
+        return {"live": live, "rss": live}
+
+    def settle(self):
+        pass
+
+    unsettle = settle
+
+
+def simulate(shape, seed):
+    program = Program(shape, seed)
+    session = Session(program, program, Plan(), Limits(45, 2e9), clock=lambda: program.seconds)
+
+    def explain(request):
+        session.disturbed = True
+        session.run(request.steps)
+        return Explanation([], request.steps, session.sampled_steps)
+
+    return Course(session, explain).run()
+
+
+def tally(shape, runs):
+    return Counter(simulate(shape, seed)[1].verdict for seed in range(FIRST_SEED, FIRST_SEED + runs))
+
+
+if __name__ == "__main__":
+    runs = int(sys.argv[1]) if sys.argv[1:] else 500
+    print("| series | truth | runs | wrong | inconclusive |\n|---|---|---|---|---|")
+    for truth, wrong, shapes in (("clean", "leak", CLEAN), ("leaking", "no-leak", LEAKING)):
+        for name, shape in shapes.items():
+            counts = tally(shape, runs)
+            print(f"| {name} | {truth} | {runs} | {counts[wrong]} | {counts['inconclusive']} |", flush=True)

@@ -1,0 +1,25 @@
+"""Answers about saved heaps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Holding:
+    """Objects under one path."""
+
+    holder: str | None
+    path: tuple[str, ...]
+    kept: str
+    objects: dict[str, int]
+    bytes: int
+
+
+@dataclass(frozen=True)
+class TypeRow:
+    """One figure for each snapshot."""
+
+    name: str
+    counts: tuple[int, ...]
+    bytes: tuple[int, ...]

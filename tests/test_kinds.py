@@ -1,0 +1,103 @@
+"""Each file in leaks/ has a leaking `step` and an `innocent` look-alike. `# stores` marks its line."""
+
+from pathlib import Path
+
+import pytest
+
+import leakbook
+from support import need
+
+LEAKS = Path(__file__).with_name("leaks")
+
+# file: mechanism, holder, a type that is kept
+KINDS = {
+    "listener": ("listener", "listener.bus._listeners['abort']", "Cart"),
+    "logger": ("logger", "logging.Logger.manager.loggerDict", "Logger"),
+    "classes": ("class", "classes.Plugin.known", "type"),
+    "lru": ("cache", "lru.Client.headers", "Client"),
+    "weak_table": ("weak dictionary", "weak_table.views.data", "View"),
+    "task": ("task", "task poll", "Task"),
+    "timer": ("timer", "timer expire", "TimerHandle"),
+    "thread": ("thread", "thread wait_for", "Thread"),
+    "descriptor": ("descriptor", None, None),
+    "open_file": ("descriptor", "open_file.handles", "TextIOWrapper"),
+    "raised_again": ("traceback", "raised_again.CLOSED.__traceback__", "traceback"),
+    "kept_errors": ("traceback", "kept_errors.failures", "Order"),
+    "closure": ("registry", "closure.record → closure history", "object"),
+    "wrapped": ("chain", "wrapped.app.handler", "function"),
+    "context": ("context variable", "context variable spans", "Span"),
+    "thread_local_variable": ("registry", "thread worker → local seen", "bytes"),
+    "chain_head": ("chain", "chain_head.document.current", "Version"),
+    "chain_tail": ("chain", "chain_tail.log.first", "Event"),
+    "untracked": ("registry", "untracked.positions", "tuple"),
+    "buffer": ("buffer", "buffer.stream.received", None),
+    "text": ("buffer", "text.job.log", None),
+    "rare": ("registry", "rare.slow", "Request"),
+    "beneath_cache": ("registry", "beneath_cache.visited", "int"),
+    "beneath_noise": ("registry", "beneath_noise.readings", "float"),
+    "lost_reference": ("lost reference", None, "float"),
+    "hidden_cycle": ("hidden cycle", None, "Grid"),
+    "raw_malloc": ("native memory", None, None),
+    "raw_mmap": ("native memory", None, None),
+    "at_exit": ("native registry", "native memory from atexit.register()", "Session"),
+    "frozen_garbage": ("chain", "frozen_garbage.first", "Link"),
+}
+STEPS = {"thread": 200, "descriptor": 200, "open_file": 200, "rare": 4000, "beneath_noise": None}
+
+
+def marked_line(name, mark):
+    lines = (LEAKS / f"{name}.py").read_text().splitlines()
+    return next((number for number, line in enumerate(lines, 1) if mark in line), None)
+
+
+def check(name, function="step", **plan):
+    if name == "raw_mmap":
+        need("cc")
+    return leakbook.load(f"{LEAKS / name}.py:{function}", **plan).check().result
+
+
+def test_every_fixture_is_listed():
+    assert {file.stem for file in LEAKS.glob("*.py")} == set(KINDS)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_the_leak_is_one_finding_with_its_storing_line(name):
+    mechanism, holder, kept = KINDS[name]
+    result = check(name, steps=STEPS.get(name, 1000))
+    assert result.verdict == "leak"
+    assert [(each.mechanism, each.holder) for each in result.findings] == [(mechanism, holder)]
+    finding = result.findings[0]
+    assert kept is None or kept in finding.objects_per_step
+    assert (finding.stored_at and finding.stored_at.line) == marked_line(name, "# stores")
+    assert name in ("descriptor", "beneath_cache") or finding.share > 0.6
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_the_look_alike_is_cleared(name):
+    result = check(name, "innocent")
+    assert (result.verdict, result.findings) == ("no-leak", ())
+
+
+def test_a_finding_reads_as_the_source_does():
+    (finding,) = check("listener", steps=500).findings
+    assert finding.path == ("listener", ".bus", "._listeners", "['abort']", "[*]", "closure self")
+    assert finding.called_from.line == marked_line("listener", "# calls")
+    assert finding.allocated_at[0].source == "self.buffer = bytearray(200)"
+    assert finding.objects_per_step["Cart"] == pytest.approx(1, rel=0.02)
+    assert finding.inferred == ()
+
+
+def test_a_line_that_was_not_seen_storing_is_marked():
+    assert "stored_at" in check("hidden_cycle", steps=500).findings[0].inferred
+
+
+def test_native_memory_has_a_native_stack():
+    frames = check("raw_malloc", steps=500).findings[0].allocated_at
+    assert any(frame.origin == "native" and "strdup" in frame.function for frame in frames)
+    assert frames[-1].function == "step"
+
+
+def test_descriptors_are_a_leak_while_the_heap_is_flat():
+    result = check("descriptor")
+    assert (result.verdict, result.resources_per_step["fds"]) == ("leak", pytest.approx(1))
+    assert abs(result.bytes_per_step) < 1
