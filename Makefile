@@ -31,5 +31,12 @@ lint: $(INSTALLED)
 test: lint
 	$(BIN)/pytest -n auto
 
+score: $(INSTALLED)
+	$(BIN)/python benchmarks/score.py $(ONLY)
+	$(BIN)/python benchmarks/simulate.py
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/bench.py $(ONLY)
+
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o constraints.txt

@@ -1,6 +1,7 @@
 """leakbook beside psleak on every case in data/cases that has a truth.json. Arguments pick cases by name."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from leakbook.measure.environments import prepare
 
 CASES = Path(__file__).parent.parent / "data" / "cases"
 PEER = ("psleak==0.1.7",)
+PEER_ENV = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}
 PEER_SECONDS = 120
 AT_ONCE = 2
 
@@ -56,7 +58,12 @@ def peer_verdict(case, variant):
     command = [environment.executable, Path(__file__).with_name("peers") / "with_psleak.py", *case.scenario]
     try:
         done = subprocess.run(
-            command, cwd=environment.cwd, capture_output=True, text=True, timeout=PEER_SECONDS
+            command,
+            cwd=environment.cwd,
+            env=os.environ | PEER_ENV,
+            capture_output=True,
+            text=True,
+            timeout=PEER_SECONDS,
         )
     except subprocess.TimeoutExpired:
         return "timed out"

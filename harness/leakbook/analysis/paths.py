@@ -11,7 +11,6 @@ REPEATS = 3
 LONGEST_PERIOD = 16
 LONGEST_PATH = 64
 CHAIN = "…"
-UNHELD_ROOT = "unheld "
 
 
 def period_at_end(path: Sequence[str], repeats: int) -> int:

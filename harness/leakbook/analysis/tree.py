@@ -8,8 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from leakbook.analysis.paths import UNHELD_ROOT, Path, extend
+from leakbook.analysis.paths import Path, extend
 from leakbook.model.graph import ROOT, UNNAMED, Column, HeapGraph, Rank
+from leakbook.model.results import UNHELD_ROOT
 
 UNHELD = -1
 

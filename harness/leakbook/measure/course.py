@@ -7,11 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.paths import UNHELD_ROOT
 from leakbook.analysis.reading import Reading
 from leakbook.analysis.verdict import Ruling, Stage, judge
 from leakbook.measure.session import Session
-from leakbook.model.results import Finding
 
 SETTLE_STEPS, SETTLE_SECONDS = 3, 0.2
 LOOK_GROWTH = 1.25
@@ -43,10 +41,6 @@ class Explanation:
     objects: int = 0
     left_out: bool = False
     """Large containers that had not changed were skipped."""
-
-
-def is_held(finding: Finding) -> bool:
-    return bool(finding.holder) and not finding.name.startswith(UNHELD_ROOT)
 
 
 class Course:
@@ -175,7 +169,7 @@ class Course:
             return None
         growing = (memory.rising and not memory.fading) or reading.rising_resources
         stale = last.at < reading.steps and abs(reading.explained - memory.slope) > 0.3 * memory.slope
-        thin = reading.explained < memory.slope / 2 or not (
+        thin = reading.explained < memory.slope * (0.8 if last.left_out else 0.5) or not (
             reading.certain or reading.likely or reading.filling
         )
         longer = min(8 * max(window, last.steps), 2 / session.step_seconds, most)
@@ -188,7 +182,7 @@ class Course:
     def was_frozen_garbage(self, reading: Reading) -> bool:
         """Frozen garbage is never collected, and may hold what came later. If it did, start over."""
         session = self.session
-        held = sum(each.bytes_per_step for each in reading.certain + reading.likely if is_held(each))
+        held = sum(each.bytes_per_step for each in reading.certain + reading.likely if each.is_held)
         if not self.frozen or not reading.memory.rising or held > reading.memory.slope / 2:
             return False
         before = session.read()["live"]

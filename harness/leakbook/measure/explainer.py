@@ -47,6 +47,8 @@ class Explainer:
         began, left_out = session.seconds, self.compare(request)
         assert self.heaps
         leads = find_leads(*self.heaps, request.steps)
+        if left_out:  # what seems to have no holder may be held by what was skipped
+            leads = [lead for lead in leads if lead.finding.is_held]
         watches = [lead.watch for lead in leads if lead.watch][:MOST_FOLLOWED]
         sightings, opened = self.follow(watches + [Watch("fds", ())] * request.descriptors, request.steps)
         leads = [self.located(lead, sightings.get(lead.finding.fingerprint, Sighting())) for lead in leads]

@@ -9,6 +9,8 @@ Verdict = Literal["leak", "no-leak", "inconclusive"]
 Origin = Literal["own", "library", "runtime", "native"]
 
 RESOURCES = ("fds", "threads", "tasks", "timers")
+UNHELD_ROOT = "unheld "
+"""Starts a path at an object that only native code can be holding."""
 EXIT_STATUS: dict[Verdict, int] = {"no-leak": 0, "leak": 1, "inconclusive": 3}
 
 
@@ -59,6 +61,11 @@ class Finding:
     @property
     def name(self) -> str:
         return self.holder or f"{self.kept} that nothing holds"
+
+    @property
+    def is_held(self) -> bool:
+        """By something that the collector can see."""
+        return bool(self.holder) and not self.name.startswith((UNHELD_ROOT, "native memory"))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from itertools import repeat
 from types import (
     AsyncGeneratorType,
     BuiltinFunctionType,
@@ -61,6 +62,10 @@ def namespace(instance: object) -> dict[str, Any]:
     """Only for an instance whose type has a `__dictoffset__`."""
     found: dict[str, Any] = _instance_dict(id(instance), None)
     return found
+
+
+def namespaces(instances: list[Any]) -> list[dict[str, Any]]:
+    return list(map(_instance_dict, map(id, instances), repeat(None)))
 
 
 def members(cls: type) -> Iterator[tuple[str, Any, bool]]:

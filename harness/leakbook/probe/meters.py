@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from itertools import compress
 from typing import Any
 
+from .bulk import Bulk
 from .stacks import Refusal
 
-BULK_ENTRIES = 20_000
 MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 libc = ctypes.PyDLL(None)  # holds the GIL, so that no Python thread allocates in mid-reading
@@ -66,19 +66,14 @@ def pending_tasks(loop: Any, ours: list[Any]) -> set[Any]:
 class Meters:
     def __init__(self) -> None:
         self.loops: list[Any] = []
-        self.bulk: dict[int, int] = {}
-        """The length that each very large container had after warm-up, by address."""
+        self.bulk = Bulk()
         self.settled = False
 
     def settle(self) -> None:
         """Freezing what exists makes each later collection as cheap as what the steps have left."""
         gc.collect()
-        everything = gc.get_objects()
-        self.find_loops(everything)
-        plain = {id(dict), id(list), id(set), id(tuple)}
-        containers = list(compress(everything, map(plain.__contains__, map(id, map(type, everything)))))
-        large = compress(containers, map(BULK_ENTRIES.__le__, map(len, containers)))
-        self.bulk = {id(container): len(container) for container in large}
+        if "asyncio" in sys.modules:
+            self.find_loops(gc.get_objects())
         gc.freeze()
         self.settled = True
 

@@ -10,12 +10,14 @@ from array import array
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
-from itertools import repeat
+from itertools import compress, count, islice, repeat
+from operator import not_
 from types import CellType, CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import TYPE_CHECKING, Any
 
 from . import introspect as look
-from .columns import ANY_ITEM, GUESSED, KEY_OF_VALUE, STACK, UNNAMED, WEAK_REFERENCE, flatten
+from .bulk import ENTRIES_READ
+from .columns import ANY_ITEM, ATTRIBUTE, GUESSED, KEY_OF_VALUE, STACK, UNNAMED, WEAK_REFERENCE, flatten
 from .introspect import ENTRY_BYTES, SUSPENDED, is_a, namespace, of_type, slot_value
 from .stacks import is_ours
 
@@ -52,11 +54,9 @@ class Reader:
             if is_a(cls, base):
                 self.slots += [(name, vars(base)[name], True) for name in names]
         self.is_plain = self.container is cls or any(cls is atom for atom in ATOMS)
-        self.parts = [] if self.is_plain else self.choose_parts()
+        self.parts = [] if self.is_plain or self.is_ours else self.choose_parts()
 
     def choose_parts(self) -> list[Callable[[Any], None]]:
-        if self.is_ours:
-            return [lambda part: self.walk.absorb(namespace(part), part)] * self.has_namespace
         special: list[tuple[Any, Callable[[Any], None]]] = [
             (type, self.link_class),
             (ModuleType, self.declare_globals),
@@ -69,10 +69,6 @@ class Reader:
             *((suspended, self.link_suspended) for suspended in SUSPENDED),
         ]
         parts = [part for base, part in special if is_a(self.cls, base)]
-        if self.has_namespace:
-            parts.append(self.link_namespace)
-        if self.slots:
-            parts.append(self.link_slots)
         hides_memory = self.role == "opaque" or (self.role != "builtin" and not self.collected)
         if (hides_memory or self.role == "buffer") and not is_a(self.cls, type, *ATOMS):
             parts.append(self.link_words)
@@ -84,14 +80,22 @@ class Reader:
     def read(self, objects: list[Any]) -> None:
         entries = list(map(self.length, objects)) if self.length else None
         if self.container:
-            self.link_items(objects)
+            self.link_items(objects, entries or [])
         for part in self.parts:
             for each in objects:
                 part(each)
-        if self.collected and not self.is_plain and not self.is_ours:
-            self.link_the_rest(objects)
-        if entries is None and self.has_namespace and self.role != "opaque":
-            entries = [dict.__len__(namespace(each)) for each in objects]
+        if self.has_namespace:
+            tables = look.namespaces(objects)
+            self.walk.absorb_all(tables, objects)
+            if entries is None and self.role != "opaque":
+                entries = list(map(dict.__len__, tables))
+        if not self.is_plain and not self.is_ours:
+            if self.has_namespace:
+                self.link_namespaces(objects, tables)
+            for slot in self.slots:
+                self.link_slot(objects, *slot)
+            if self.collected:
+                self.link_the_rest(objects)
         kinds = map(self.frame_kind, objects) if self.role == "frame" else repeat(self.kind, len(objects))
         self.walk.columns.add_nodes(objects, kinds, self.sizes(objects, entries), entries)
 
@@ -99,7 +103,7 @@ class Reader:
         if entries and not is_a(self.cls, str, array):
             each = 1 if self.role == "buffer" else ENTRY_BYTES.get(self.container, 8)
             each = ENTRY_BYTES[dict] if self.role == "cache" else each
-            return [self.base_size + each * count for count in entries]
+            return [self.base_size + each * length for length in entries]
         try:
             return list(map(self.sizeof, objects))
         except Exception:  # an extension's __sizeof__ may refuse a closed or half-built object
@@ -110,20 +114,23 @@ class Reader:
         file = "" if is_ours(code.co_filename) else code.co_filename
         return self.walk.columns.kind(self.name, self.role, False, file, code.co_firstlineno)
 
-    def link_items(self, containers: list[Any]) -> None:
-        walk, length = self.walk, self.container.__len__
-        if walk.bulk and not walk.bulk.keys().isdisjoint(map(id, containers)):
-            containers = [each for each in containers if not walk.is_unchanged_bulk(each, length(each))]
+    def link_items(self, containers: list[Any], lengths: list[int]) -> None:
+        view = dict.items if self.container is dict else self.container.__iter__
+        bulk, skipped = self.walk.bulk, [0] * len(containers)
+        if bulk and max(lengths) > ENTRIES_READ:
+            for index in compress(count(), map(ENTRIES_READ.__lt__, lengths)):
+                skipped[index] = bulk.entries_to_skip(containers[index], lengths[index])
+        views = map(view, containers)
+        if any(skipped):
+            self.walk.left_out, views = True, map(islice, views, skipped, repeat(None))
+        rows = list(map(tuple, views))  # in one call, which no other thread can interrupt
         if self.container is dict:
-            self.link_entries(containers, containers)
+            self.link_entries(containers, rows)
         else:
-            # Copy first, in one call that no other thread can interrupt.
-            rows = list(map(tuple, map(self.container.__iter__, containers)))
-            walk.link_rows(map(id, containers), list(map(len, rows)), flatten(rows), ANY_ITEM)
+            self.walk.link_rows(map(id, containers), list(map(len, rows)), flatten(rows), ANY_ITEM)
 
-    def link_entries(self, owners: list[Any], tables: list[Any]) -> None:
-        copies = list(map(tuple, map(dict.items, tables)))
-        lengths, pairs = list(map(len, copies)), flatten(flatten(copies))
+    def link_entries(self, owners: list[Any], rows: list[Any]) -> None:
+        lengths, pairs = list(map(len, rows)), flatten(flatten(rows))
         keys, values = pairs[::2], pairs[1::2]
         self.walk.link_rows(map(id, owners), lengths, values, map(id, keys))
         self.walk.link_rows(map(id, owners), lengths, keys, map(KEY_OF_VALUE.__or__, map(id, values)))
@@ -136,18 +143,27 @@ class Reader:
         self.walk.absorb(names, owner)
         self.walk.link_named(id(owner), list(dict.items(names)))
 
-    def link_namespace(self, instance: object) -> None:
-        self.link_attributes(instance, namespace(instance))
+    def link_namespaces(self, instances: list[Any], tables: list[Any]) -> None:
+        rows = list(map(tuple, map(dict.items, tables)))
+        pairs = flatten(flatten(rows))
+        labels = list(map(ATTRIBUTE.__or__, map(id, pairs[::2])))
+        self.walk.names.update(zip(labels, pairs[::2]))
+        self.walk.link_rows(map(id, instances), list(map(len, rows)), pairs[1::2], labels)
 
-    def link_slots(self, instance: object) -> None:
-        pairs = []
-        for name, slot, holds_object in self.slots:
-            value = slot_value(slot, instance)
-            # A C struct's numbers and text become objects only as they are read.
-            if value is not None and (holds_object or not is_a(type(value), *ATOMS)):
-                pairs.append((name, value))
-                self.walk.declared.add(name)
-        self.walk.link_named(id(instance), pairs)
+    def link_slot(self, instances: list[Any], name: str, slot: Any, holds_object: bool) -> None:
+        try:
+            values = list(map(slot.__get__, instances))
+        except AttributeError:
+            values = list(map(slot_value, repeat(slot), instances))
+        # A C struct's numbers and text become objects only as they are read.
+        unwanted = {id(type(None))} if holds_object else set(map(id, (type(None), *ATOMS)))
+        wanted = list(map(not_, map(unwanted.__contains__, map(id, map(type, values)))))
+        values = list(compress(values, wanted))
+        if values:
+            self.walk.declared.add(name)
+            self.walk.names[id(name) | ATTRIBUTE] = name
+            sources = map(id, compress(instances, wanted))
+            self.walk.link_rows(sources, [1] * len(values), values, id(name) | ATTRIBUTE)
 
     def declare(self, names: dict[Any, Any]) -> None:
         self.walk.declared.update(name for name in list(dict.keys(names)) if type(name) is str)
@@ -195,7 +211,7 @@ class Reader:
         held = [each for each in gc.get_referents(cache) if each is not own]
         table = max(index for index, each in enumerate(held) if type(each) is dict)
         self.walk.absorb(held[table], cache)
-        self.link_entries([cache], [held[table]])
+        self.link_entries([cache], [tuple(held[table].items())])
         self.walk.link(id(cache), held[:table], ANY_ITEM)
 
     def link_weak_reference(self, reference: Any) -> None:
@@ -214,9 +230,9 @@ class Reader:
 
     def link_words(self, instance: object) -> None:
         """Any word of a C struct may be a pointer. Those that lead to no object are dropped later."""
-        count = of_type(self.cls, "__basicsize__") // 8 - 2
-        if count > 0:
-            words = array("Q", ctypes.string_at(id(instance) + 16, count * 8))
+        fields = of_type(self.cls, "__basicsize__") // 8 - 2
+        if fields > 0:
+            words = array("Q", ctypes.string_at(id(instance) + 16, fields * 8))
             pointers = [word for word in words if word > 0xFFFF and not word & 7]
             self.walk.columns.add_edges([id(instance)], [len(pointers)], pointers, UNNAMED, GUESSED)
 

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import contextvars
 import gc
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import compress
+from operator import not_
 from types import CellType, CodeType
 from typing import Any
 
 from . import columns
+from .bulk import Bulk
 from .columns import NAMED, STACK, Columns, flatten
 from .introspect import of_type, undisturbed
 from .literals import source_strings
@@ -23,11 +26,12 @@ from .roots import named_roots, running_roots
 from .steps import Steps
 
 ROOT_ADDRESS = 0
+MOST_WAVES = 200
 
 
 class Walk:
-    def __init__(self, bulk: dict[int, int]) -> None:
-        self.bulk = bulk
+    def __init__(self, bulk: Any) -> None:
+        self.bulk: Bulk | None = bulk or None
         self.left_out = False
         self.columns = Columns()
         self.seen: set[int] = {id(None)}
@@ -44,20 +48,24 @@ class Walk:
             ours = [young, *vars(self).values(), *vars(self.columns).values(), *self.columns.arrays.values()]
             self.seen.update(map(id, (ours, vars(self), vars(self.columns), *ours)))
             everything = gc.get_objects()
+            if self.bulk:
+                self.bulk.begin(len(everything))
+                self.seen.add(id(self.bulk.skipped))
             for rank, roots in ((NAMED, named_roots(steps, loops)), (STACK, running_roots(steps, loops))):
                 for label, root in roots:
                     self.link(ROOT_ADDRESS, [root], self.columns.text(label), rank)
             for context in (contextvars.copy_context(), *flatten(map(gc.get_referents, steps.own_tasks()))):
                 if type(context) is contextvars.Context:
                     self.link_context(ROOT_ADDRESS, context)
-            self.drain()
-            # What no root reaches is held by native code. Owners go first, to claim their dicts and cells.
+            self.drain(MOST_WAVES)
+            # What is left lies deep in a chain, or is held by native code.
             rest = young if self.left_out else everything
-            rest = [each for each in rest if id(each) not in self.seen]
-            self.enqueue(each for each in rest if type(each) is not dict and type(each) is not CellType)
-            self.drain()
-            self.enqueue(rest)
-            self.drain()
+            rest = list(compress(rest, map(not_, map(self.seen.__contains__, map(id, rest)))))
+            # Owners go first, to claim their dicts and cells.
+            owners = (each for each in rest if type(each) is not dict and type(each) is not CellType)
+            for objects in (owners, rest):
+                self.enqueue(objects)
+                self.drain(MOST_WAVES if self.left_out else sys.maxsize)
 
     def release(self) -> None:
         """A cycle of ours would be frozen with the rest, and keep the whole heap alive."""
@@ -71,8 +79,8 @@ class Walk:
                 seen.add(id(each))
                 pending[id(type(each))].append(each)
 
-    def drain(self) -> None:
-        while self.pending:
+    def drain(self, most_waves: int) -> None:
+        while self.pending and (most_waves := most_waves - 1):
             wave, self.pending = self.pending, defaultdict(list)
             for type_address, objects in wave.items():
                 if type_address not in self.readers:
@@ -112,10 +120,13 @@ class Walk:
             self.columns.arrays["alias"].append(id(part))
             self.columns.arrays["alias_of"].append(id(into))
 
-    def is_unchanged_bulk(self, container: object, length: int) -> bool:
-        unchanged = self.bulk.get(id(container)) == length
-        self.left_out |= unchanged
-        return unchanged
+    def absorb_all(self, parts: list[Any], owners: list[Any]) -> None:
+        unseen = list(map(not_, map(self.seen.__contains__, map(id, parts))))
+        parts = list(compress(parts, unseen))
+        self.seen.update(map(id, parts))
+        self.absorbed += parts
+        self.columns.arrays["alias"].extend(map(id, parts))
+        self.columns.arrays["alias_of"].extend(map(id, compress(owners, unseen)))
 
     def objects_at(self, addresses: set[int]) -> dict[int, Any]:
         everything = flatten(self.by_type.values())

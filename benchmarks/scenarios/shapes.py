@@ -1,0 +1,93 @@
+"""Large heaps of several shapes, each with one listener leaked a step. SHAPE and SCALE choose."""
+
+import os
+import time
+
+SCALE = float(os.environ.get("SCALE", 1))
+
+
+class Record:
+    def __init__(self, number):
+        self.number = 1000 + number
+        self.name = f"record {number}"
+        self.price = number / 7
+        self.tags = [f"tag {number}", f"group {number % 1000}"]
+        self.details = {"rank": 2000 + number}
+
+
+class Link:
+    def __init__(self, previous):
+        self.previous = previous
+
+
+def many(count):
+    return range(int(count * SCALE))
+
+
+def records():
+    return [Record(number) for number in many(250_000)]
+
+
+def shards():
+    return [{number: Record(number) for number in range(100)} for _ in many(2500)]
+
+
+def chain():
+    head = None
+    for _ in many(1_000_000):
+        head = Link(head)
+    return head
+
+
+def dictionary():
+    return {f"key {number}": number for number in many(2_000_000)}
+
+
+def types():
+    return [type(f"Type{number}", (), {})() for number in many(50_000)]
+
+
+def science():
+    import pandas
+    import scipy.stats
+
+    return pandas, scipy
+
+
+def nothing():
+    pass
+
+
+class Bus:
+    def __init__(self):
+        self.listeners = []
+
+
+class Cart:
+    def __init__(self):
+        self.buffer = bytearray(200)
+        bus.listeners.append(lambda: self.buffer)
+
+
+bus = Bus()
+heap = globals()[os.environ.get("SHAPE", "records")]()
+holders = type("Holders", (), {f"queue_{number}": [] for number in range(1000)})
+queues = [each for each in vars(holders).values() if isinstance(each, list)]
+
+
+def step():
+    Cart()
+
+
+def small_holders():
+    for queue in queues:
+        queue.append(None)
+
+
+def slow():
+    time.sleep(1)
+    Cart()
+
+
+def clean():
+    return sorted({str(number): [number] for number in range(20)})
