@@ -1,1 +1,81 @@
-"""The `no_leak` marker."""
+"""The `no_leak` marker, and `--no-leak` for a whole suite. Nothing is imported until a test needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+COMPLAINT = pytest.StashKey[str]()
+"""What a test is to fail with, if it passes by itself."""
+MARKERS = (
+    "no_leak(steps, max_seconds, max_memory, accept, budget): loop the test, and fail unless it is clean",
+    "may_leak: leave the test out of --no-leak, and of a no_leak on its class or module",
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("leakbook")
+    group.addoption("--no-leak", action="store_true", help="Treat every test as if it were marked no_leak.")
+    group.addoption("--no-leak-seconds", type=float, metavar="S", help="The time limit of each test's loop.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def is_checked(item: pytest.Item) -> bool:
+    wanted = item.get_closest_marker("no_leak") or item.config.getoption("no_leak")
+    runs = not item.config.getoption("setuponly")
+    return bool(
+        wanted and runs and isinstance(item, pytest.Function) and not item.get_closest_marker("may_leak")
+    )
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    """The loop comes first. Then pytest runs the test once more, and reports that run as usual."""
+    if is_checked(item):
+        item.stash[COMPLAINT] = loop(item)
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    complaint = item.stash.get(COMPLAINT, "")
+    try:
+        yield
+    except Exception:
+        item.add_report_section("call", "no_leak", complaint)
+        raise
+    if complaint:
+        pytest.fail(complaint, pytrace=False)
+
+
+def loop(item: pytest.Item) -> str:
+    from leakbook.errors import LeakbookError
+    from leakbook.in_process import measure, plan_from
+    from leakbook.probe.repetition import TestSteps
+    from leakbook.probe.stacks import Refusal
+
+    options: dict[str, Any] = {"max_seconds": item.config.getoption("no_leak_seconds")}
+    for marker in reversed(list(item.iter_markers("no_leak"))):
+        if marker.args:
+            return "no_leak takes only keywords, as in no_leak(steps=500)."
+        options |= marker.kwargs
+    try:
+        plan = plan_from(concurrency=1, **options)
+    except (TypeError, LeakbookError) as error:
+        return str(error).replace("plan_from", "no_leak")
+    steps = TestSteps([item])
+    try:
+        with steps.unreported():
+            result = measure(steps, plan)
+    except (Refusal, LeakbookError) as error:
+        again = f"The test passed {steps.done:,} times, then failed: make it repeatable, or mark it may_leak."
+        return f"{again if steps.done else 'The test could not be looped.'}\n{error}"
+    finally:
+        steps.tests[0].renew()
+    return "" if result.verdict == "no-leak" else repr(result)

@@ -6,7 +6,7 @@ import difflib
 import re
 import shlex
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -140,6 +140,21 @@ class Case:
         named = colon and function.isidentifier()
         return self.path(file if named else self.settings.scenario), function if named else "step"
 
+    @property
+    def tests(self) -> tuple[Path, str]:
+        """The file or folder, and the rest of the node id."""
+        assert self.settings.pytest
+        file, colons, rest = self.settings.pytest.partition("::")
+        return self.path(file), colons + rest
+
+    @property
+    def stress_case(self) -> Case | None:
+        """The same variants, under the whole command that the stress phase names."""
+        if not (command := self.settings.stress.command):
+            return None
+        workload = {**dict.fromkeys(WORKLOADS), "command": command}
+        return replace(self, settings=self.settings.model_copy(update=workload))
+
     def path(self, relative: str) -> Path:
         path = self.folder / Path(relative).expanduser()
         return path.parent.resolve() / path.name  # a linked file keeps its neighbours
@@ -148,12 +163,12 @@ class Case:
 def load_case(target: str | Path) -> Case:
     target = str(target)
     path = Path(target).expanduser()
-    if path.is_dir() or path.suffix == ".toml":
+    if "::" not in target and (path.is_dir() or path.suffix == ".toml"):
         file = (path / CASE_FILE if path.is_dir() else path).resolve()
         case = Case(file.parent.name, file.parent, read_settings(file), target)
     elif "::" in target:
         file = Path(target.partition("::")[0])
-        name = target.rpartition("::")[2].partition("[")[0]
+        name = target.partition("::")[2].partition("[")[0].rpartition("::")[2]
         case = Case(f"{file.stem}-{name}", Path.cwd(), Settings(pytest=target), target)
     else:
         settings = Settings(scenario=path.name or target or ".")
@@ -163,6 +178,8 @@ def load_case(target: str | Path) -> Case:
             f"There is no file {case.scenario[0]}. "
             "A target is a case folder, a scenario file, file.py:function or a pytest node id."
         )
+    if case.settings.pytest and not case.tests[0].exists():
+        raise CaseError(f"There is no file {case.tests[0]}. A node id reads tests/test_shop.py::test_cart.")
     return case
 
 

@@ -36,6 +36,7 @@ class Measurement:
         self.process, self.workload, self.plan, self.progress = process, workload, plan, progress
         self.description = UNDESCRIBED
         self.session: Session | None = None
+        self.was_cut_short = False
 
     def start(self) -> Session:
         process, plan, began = self.process, self.plan, time.monotonic()
@@ -84,6 +85,7 @@ class Measurement:
             self.process.activity = lambda: "teardown"
             self.workload.stop()
         except LimitReached as limit:
+            self.was_cut_short = True
             return self.cut_short(run, course, limit)
         except TargetError as error:
             error.samples = self.session.samples if self.session else {}

@@ -32,6 +32,8 @@ class Process:
     def __init__(self, environment: Environment, runtime: Runtime, *, stock: bool = False) -> None:
         self.environment, self.runtime, self.stock = environment, runtime, stock
         self.job: KeptJob | None = None
+        self.caller: psutil.Process | None = None
+        """A program that is measured without having been started here."""
         self.tree: list[psutil.Process] = []
         self.listed_at = -math.inf
         self.activity: Callable[[], str] = lambda: "start-up"
@@ -83,7 +85,7 @@ class Process:
     def processes(self) -> list[psutil.Process]:
         if self.job and (not self.tree or time.monotonic() > self.listed_at + TREE_SECONDS):
             self.tree, self.listed_at = self.job.processes(), time.monotonic()
-        return self.tree
+        return [self.caller] if self.caller else self.tree
 
     def total(self, meter: Callable[[psutil.Process], int]) -> int:
         total = 0
@@ -98,7 +100,7 @@ class Process:
     def is_over_memory_limit(self) -> bool:
         """Pages that forked processes share count once, but telling which they are is slow."""
         return self.rss() > self.memory_limit and (
-            len(self.tree) == 1 or self.total(lambda each: each.memory_full_info().pss) > self.memory_limit
+            len(self.tree) <= 1 or self.total(lambda each: each.memory_full_info().pss) > self.memory_limit
         )
 
     def wait(self, ready: Callable[[float], object]) -> None:
@@ -108,7 +110,7 @@ class Process:
 
     def check(self, waiting_since: float) -> None:
         """Raises if the program has ended, or is past a limit."""
-        if self.job and self.job.status() is not None:
+        if (self.job and self.job.status() is not None) or (self.caller and not self.caller.is_running()):
             raise self.ended()
         self.check_limits(waiting_since)
 

@@ -50,7 +50,7 @@ def measure(
 ) -> Run:
     """A profiled run writes its capture and snapshots into `folder`."""
     progress("preparing the environment", 0)
-    environment = environments.prepare(case, variant)
+    environment = environments.prepare(case, with_test_runner(case, variant))
     runtime = toolchain_for(case, variant).runtime(environment)
     started = time.time()
     with Process(environment, runtime, stock=plan.stress) as process:
@@ -68,6 +68,13 @@ def measure(
     return replace(
         run, provenance=provenance, inputs=inputs_of(environment, described, started) if folder else {}
     )
+
+
+def with_test_runner(case: Case, variant: Variant) -> Variant:
+    """An environment of the variant's own has only what it lists."""
+    if not (case.settings.pytest and variant.requirements):
+        return variant
+    return variant.model_copy(update={"requirements": (*variant.requirements, "pytest")})
 
 
 def require_changed_code(environment: Environment, description: Description) -> None:

@@ -7,6 +7,7 @@ from leakbook.model.contracts import Workload
 from leakbook.workloads.load import Requests, Tool
 from leakbook.workloads.scenario import Scenario
 from leakbook.workloads.server import Server
+from leakbook.workloads.tests import Tests
 
 
 def workload_for(case: Case) -> Workload:
@@ -18,4 +19,4 @@ def workload_for(case: Case) -> Workload:
             else Requests(*request, server.status, server.concurrency)
         )
         return Server(server.command, load, server.startup_seconds)
-    return Scenario(*case.scenario)
+    return Tests(*case.tests) if case.settings.pytest else Scenario(*case.scenario)

@@ -32,6 +32,18 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Order:
+    """A process asks to be measured."""
+
+    pid: int
+    plan: Plan
+    sources: dict[str, list[str]]
+    """The lines of code that is in no file."""
+    interrupt: int | None
+    """The signal that ends a step which has run past a limit."""
+
+
+@dataclass(frozen=True)
 class TypeCount:
     name: str
     before: int
@@ -68,3 +80,5 @@ class Run:
     """A signature for each file and package folder that the run used. It holds private paths."""
     folder: Path | None = None
     """Where it is saved, with capture.bin, before.npz and after.npz."""
+    is_command: bool = False
+    """Whole runs of a command: `samples` holds run, seconds and rss, and `curve` has a run column too."""

@@ -9,7 +9,8 @@ import sys
 import warnings
 from _socket import AF_UNIX, socket  # which gevent and the plugins that forbid sockets leave alone
 from collections import Counter
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .meters import Meters
@@ -32,6 +33,8 @@ class Agent:
         self.walk: Walk | None = None
         self.watcher: Watcher | None = None
         self.warnings: Counter[tuple[str, str, int]] = Counter()
+        self.is_answering = self.is_watching = False
+        self.failure: BaseException | None = None
 
     def serve(self, address: str) -> None:
         pid = os.getpid()
@@ -47,10 +50,32 @@ class Agent:
 
     def answer(self, operation: str, arguments: dict[str, Any]) -> bytes:
         try:
+            self.is_answering = True
             reply = {"value": getattr(self, f"on_{operation}")(**arguments)}
+            self.is_answering = False
         except BaseException as error:
+            self.is_answering, self.failure = False, self.failure or error
             reply = {"error": format_failure(error), "during": self.steps.activity()}
         return json.dumps(reply).encode() + b"\n"
+
+    @contextmanager
+    def as_guest(self) -> Iterator[None]:
+        """For a process that lives on afterwards, and must be left as it was found."""
+        self.count_warnings()
+        import threading
+
+        tracers = sys.gettrace(), threading.gettrace()
+        try:
+            yield
+        finally:
+            if self.watcher and self.is_watching:
+                self.on_unwatch()
+            if self.tracer.tracker:
+                self.tracer.stop()
+            self.release_walk()
+            self.meters.unsettle()
+            sys.settrace(tracers[0])
+            threading.settrace(tracers[1])
 
     def count_warnings(self) -> None:
         def count(message: object, category: type, filename: str, lineno: int, *_: object) -> None:
@@ -72,6 +97,10 @@ class Agent:
         self.steps.finish()
 
     def on_settle(self) -> None:
+        # Coverage has seen the warm-up. It would slow the rest, and keep a tracer for each thread.
+        sys.settrace(None)
+        if "threading" in sys.modules:
+            sys.modules["threading"].settrace(None)
         self.meters.settle()
 
     def on_unsettle(self) -> None:
@@ -118,6 +147,7 @@ class Agent:
         assert self.walk
         self.watcher = Watcher(watches, self.walk.objects_at)
         self.release_walk()
+        self.is_watching = True
         self.watcher.start()
 
     def on_seen_enough(self) -> bool:
@@ -126,6 +156,7 @@ class Agent:
 
     def on_unwatch(self) -> dict[str, Any]:
         assert self.watcher
+        self.is_watching = False
         return self.watcher.stop()
 
     def on_interpreter(self) -> dict[str, Any]:

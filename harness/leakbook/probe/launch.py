@@ -23,6 +23,12 @@ if __name__ == "__main__":
     if sys.version_info < (3, 9):  # noqa: UP036
         sys.exit("leakbook measures Python 3.9 or newer. Name another interpreter with --python.")
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(os.path.realpath(__file__))]
-    load("agent").Agent().serve(os.environ.pop("LEAKBOOK_CHANNEL"))
+    address, status = os.environ.pop("LEAKBOOK_CHANNEL"), 0
+    if sys.argv[1:]:
+        import json
+
+        status = load("pytest_session").serve_tests(address, **json.loads(sys.argv.pop()))
+    else:
+        load("agent").Agent().serve(address)
     sys.stdout.flush()
-    os._exit(0)  # threads that the target left running must not keep it alive
+    os._exit(status)  # threads that the target left running must not keep it alive

@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 TURNS_TO_SETTLE = 4
+CLOSING_SECONDS = 1.0
 
 
 class SharedLoop:
@@ -15,6 +16,10 @@ class SharedLoop:
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self.loop)
+        self.is_busy = False
+        self.start_task()
+
+    def start_task(self) -> None:
         self.job: asyncio.Future[tuple[Awaitable[Any], asyncio.Future[Any]]] = self.loop.create_future()
         self.task = self.loop.create_task(self.work())
 
@@ -29,12 +34,28 @@ class SharedLoop:
                 outcome.set_result((value, None))
             except BaseException as error:
                 outcome.set_result((None, error))
+                if asyncio.current_task() is not self.task:
+                    return
             awaitable = outcome = value = None  # type: ignore[assignment]
 
     def run(self, awaitable: Awaitable[Any]) -> Any:
         outcome = self.loop.create_future()
+        if self.is_busy:  # the last one was interrupted
+            self.task.cancel()
+            self.start_task()
         self.job.set_result((awaitable, outcome))
+        self.is_busy = True
         value, error = self.loop.run_until_complete(outcome)
+        self.is_busy = False
         if error is not None:
             raise error
         return value
+
+    def close(self) -> None:
+        """Cancels what the steps left running, as `asyncio.run` would."""
+        tasks, self.task = asyncio.all_tasks(self.loop), self.loop.create_task(asyncio.sleep(0))
+        for task in tasks:
+            task.cancel()
+        self.loop.run_until_complete(asyncio.wait({self.task, *tasks}, timeout=CLOSING_SECONDS))
+        self.loop.close()
+        asyncio.set_event_loop(None)

@@ -9,7 +9,7 @@ import io
 import os
 import resource
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,16 @@ class NoInput(io.TextIOWrapper):
         raise OSError("a scenario has no standard input: give it its data in setup()")
 
     readline = readlines = __next__ = read
+
+
+def isolate() -> None:
+    """Reading standard input fails however it is tried, and leaked descriptors have room."""
+    unreadable = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(unreadable, 0)
+    os.close(unreadable)
+    sys.stdin = NoInput(open(0, "rb", closefd=False))  # noqa: SIM115
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
 def import_scenario(path: str, first_roots: list[str], last_roots: list[str]) -> ModuleType:
@@ -83,9 +93,7 @@ class Steps:
     def load(self, path: str, function: str, first_roots: list[str], last_roots: list[str]) -> None:
         self.phase = "import"
         sys.argv[:] = [path]
-        sys.stdin = NoInput(open(os.devnull, "rb"))  # noqa: SIM115
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        isolate()
         names = vars(import_scenario(path, first_roots, last_roots))
         if not callable(names.get(function)):
             raise Refusal(
@@ -176,10 +184,14 @@ class Steps:
         self.phase = "sampling"
         return {str(name): float(value) for name, value in gauges.items()}
 
+    def named_state(self) -> Iterator[tuple[str, object]]:
+        """What lasts from step to step besides `state`, by the names that its user knows."""
+        return iter(())
+
     def own_tasks(self) -> list[Any]:
         return [self.loop.task] if self.loop else []
 
     def finish(self) -> None:
         self.phase = "teardown()"
         if "teardown" in self.functions:
-            self.call(self.functions["teardown"])
+            self.call(self.functions.pop("teardown"))

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from leakbook.model.contracts import Channel, Host, Inspector
+from leakbook.model.contracts import Host, Inspector
 
 
-@dataclass
-class Scenario:
-    file: Path
-    function: str = "step"
-    channel: Channel = field(init=False, repr=False)
+class ProbeDriven:
+    """A workload whose steps the probe runs. As it stands, it is one that somebody else has started."""
+
     smallest_batch = 1
 
     def start(self, host: Host) -> Inspector:
-        host.spawn(host.runtime.probe_command())
+        return self.connect(host)
+
+    def connect(self, host: Host) -> Inspector:
         self.channel = host.accept()
-        self.channel.call(
-            "load",
-            path=str(host.environment.locate(self.file)),
-            function=self.function,
-            first_roots=list(map(str, host.environment.first_roots)),
-            last_roots=list(map(str, host.environment.last_roots)),
-        )
         return host.inspect(self.channel)
 
     def advance(self, steps: int, concurrency: int) -> None:
@@ -32,3 +25,23 @@ class Scenario:
 
     def stop(self) -> None:
         self.channel.call("finish")
+
+
+@dataclass
+class Scenario(ProbeDriven):
+    file: Path
+    function: str = "step"
+
+    def start(self, host: Host) -> Inspector:
+        host.spawn(host.runtime.probe_command())
+        inspector = self.connect(host)
+        path = str(host.environment.locate(self.file))
+        self.channel.call("load", path=path, function=self.function, **import_roots(host))
+        return inspector
+
+
+def import_roots(host: Host) -> dict[str, list[str]]:
+    return {
+        "first_roots": list(map(str, host.environment.first_roots)),
+        "last_roots": list(map(str, host.environment.last_roots)),
+    }

@@ -1,0 +1,60 @@
+"""Measures the process that started this one, so that none of the analysis lands in the measured heap.
+
+It reads a pickled `Order`, prints the address of its channel, and ends by writing the pickled outcome.
+"""
+
+from __future__ import annotations
+
+import linecache
+import os
+import pickle
+import signal
+import sys
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+
+from leakbook.errors import LeakbookError
+from leakbook.measure.measurement import Measurement
+from leakbook.measure.process import Process
+from leakbook.model.contracts import Environment, silent
+from leakbook.model.results import Result
+from leakbook.model.run import Order
+from leakbook.runtimes.cpython import CPython
+from leakbook.workloads.scenario import ProbeDriven
+
+
+def own_memray(abi: str) -> Path:
+    spec = find_spec("memray")
+    assert spec and spec.origin
+    return Path(spec.origin).parents[1]
+
+
+def measure_caller(order: Order) -> Result:
+    for file, lines in order.sources.items():
+        linecache.cache[file] = (0, None, lines, file)
+    environment = Environment(Path(sys.executable), Path.cwd())
+    with Process(environment, CPython(environment, Path(), own_memray)) as process:
+        process.caller = psutil.Process(order.pid)
+        print(process.listener.getsockname(), flush=True)
+        measurement = Measurement(process, ProbeDriven(), order.plan, silent)
+        result = measurement.take("", None).result
+        if measurement.was_cut_short and order.interrupt:
+            os.kill(order.pid, order.interrupt)
+    return replace(result, try_next=result.try_next and as_keywords(result.try_next))
+
+
+def as_keywords(advice: str) -> str:
+    return advice.replace("--steps ", "steps=").replace("--max-", "max_")
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    outcome: Result | LeakbookError
+    try:
+        outcome = measure_caller(pickle.load(sys.stdin.buffer))
+    except LeakbookError as error:
+        outcome = error
+    pickle.dump(outcome, sys.stdout.buffer)

@@ -1,0 +1,25 @@
+"""The tests that a pytest node id selects. One step runs each once, with its fixtures."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from leakbook.model.contracts import Host, Inspector
+from leakbook.workloads.scenario import ProbeDriven, import_roots
+
+
+@dataclass
+class Tests(ProbeDriven):
+    file: Path
+    selection: str
+    """What follows the file in the node id, from its first `::`."""
+
+    def start(self, host: Host) -> Inspector:
+        node_id = f"{host.environment.locate(self.file)}{self.selection}"
+        host.spawn([*host.runtime.probe_command(), json.dumps({"node_id": node_id, **import_roots(host)})])
+        return self.connect(host)
+
+    def advance(self, steps: int, concurrency: int) -> None:
+        super().advance(steps, 1)  # pytest runs one test at a time
