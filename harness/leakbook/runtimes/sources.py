@@ -36,7 +36,7 @@ class Sources:
         return tuple(self.frame(str(function), str(path), int(line)) for function, path, line in places)
 
     def place(self, path: str) -> tuple[str, Origin]:
-        if path.startswith("<"):
+        if path.startswith(("<", "node:")):
             return path, "runtime"
         if installed := LIBRARY_FOLDER.match(path):
             return path[installed.end() :], "library"

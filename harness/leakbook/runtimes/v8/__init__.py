@@ -1,0 +1,1 @@
+"""Node.js, and the heap snapshots of any V8 program."""

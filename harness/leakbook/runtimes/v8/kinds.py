@@ -1,0 +1,74 @@
+"""Gives each object its constructor's name, and says what part it plays."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from leakbook.model.graph import ROOT, Column, Kind, Role
+from leakbook.runtimes.v8.dump import STRING_TYPES, Dump, marked
+from leakbook.runtimes.v8.scripts import Scripts
+
+ENGINE = Kind("(system)", "builtin")
+BY_TYPE = {
+    **dict.fromkeys(STRING_TYPES, Kind("string", "builtin")),
+    "closure": Kind("function", "function"),
+    "regexp": Kind("RegExp", "builtin"),
+    "number": Kind("number", "builtin"),
+    "symbol": Kind("symbol", "builtin"),
+    "bigint": Kind("bigint", "builtin"),
+    "code": Kind("(compiled code)", "builtin"),
+    "object shape": Kind("(object shape)", "builtin"),
+}
+"""The names of these nodes are values, or say nothing."""
+BUILTINS = "Object Array Map Set WeakMap WeakSet WeakRef Promise Generator AsyncGenerator Date Error Proxy"
+BUFFERS = re.compile(r"(Shared)?ArrayBuffer|Buffer|DataView|(Big)?(Uint|Int|Float)\d+(Clamped)?Array")
+ROLES: dict[str, Role] = {
+    **dict.fromkeys(BUILTINS.split(), "builtin"),
+    "Timeout": "timer",
+    "TimersList": "waiter",
+}
+INTERNALS = {
+    "Context": Kind("(closure scope)", "builtin"),
+    "JSProxy": Kind("Proxy", "builtin"),
+    "PromiseReaction": Kind("(promise reaction)", "builtin"),
+    "JSArrayBufferData": Kind("ArrayBuffer data", "buffer"),
+}
+
+
+def kind_called(name: str, own: bool) -> Kind:
+    first, _, rest = name.partition(" / ")
+    if first == "system":
+        return INTERNALS.get(rest.partition(" ")[0], ENGINE)
+    if first == "Node":
+        return Kind(f"{rest} (native)", "builtin")
+    # Chrome puts attributes after an element's name, and an address after a window's.
+    if element := re.match(r"(?:Detached )?<[\w-]+", first):
+        return Kind(f"{element[0]}>", own=True)
+    name = re.split(r" ?[^\w$. :]| \w+:", first)[0] or "Object"
+    role = "buffer" if BUFFERS.fullmatch(name) else ROLES.get(name, "")
+    return Kind(name, role, own and not role)
+
+
+def read_kinds(dump: Dump, scripts: Scripts) -> tuple[tuple[Kind, ...], Column]:
+    numbers: dict[Kind, int] = {}
+
+    def number(kind: Kind) -> int:
+        return numbers.setdefault(kind, len(numbers))
+
+    kind = np.array([number(BY_TYPE.get(name, ENGINE)) for name in dump.node_types], np.int32)[dump.type]
+    is_internal = dump.called(*(f"system / {name}" for name in INTERNALS), types=("hidden",))
+    named = dump.of_type("object", "native") | is_internal
+    used = np.flatnonzero(marked(len(dump.strings), dump.name[named]))
+    by_name = np.zeros(len(dump.strings), np.int32)
+    by_name[used] = [number(kind_called(dump.strings[n], bool(scripts.own_names[n]))) for n in used.tolist()]
+    kind[named] = by_name[dump.name[named]]
+
+    from_functions = dump.edges_from(scripts.functions)
+    is_class_mark = dump.called("system / ClassPositions", types=("hidden", "native"))
+    kind[dump.source[from_functions[is_class_mark[dump.target[from_functions]]]]] = number(
+        Kind("class", "class")
+    )
+    kind[ROOT] = number(Kind("root"))
+    return tuple(numbers), kind

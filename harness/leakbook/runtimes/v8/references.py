@@ -1,0 +1,120 @@
+"""Names and ranks each reference as the source would have it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from itertools import compress
+
+import numpy as np
+
+from leakbook.model.graph import ANY_ITEM, UNNAMED, Column, Rank
+from leakbook.runtimes.v8.dump import Dump, marked
+from leakbook.runtimes.v8.scripts import Scripts
+
+DROPPED = max(Rank) + 1
+ANY_PROPERTY = ".*"
+IDENTIFIER = re.compile(r"#?[A-Za-z_$][\w$]*")
+LONGEST_KEY = 60
+ENGINE_TYPES = ("code", "object shape")
+NATIVE_HOLDERS = ("(Global handles)", "(Traced handles)", "(Eternal handles)", "(Micro tasks)")
+
+
+def as_property(name: str) -> str:
+    if symbol := re.fullmatch(r"<symbol ?(.*)>", name):
+        return f"[{symbol[1] or 'symbol'}]"
+    name = re.sub(r"^[gs]et (?=[\w$]+$)", "", name)
+    return f".{name}" if IDENTIFIER.fullmatch(name) else as_key(name)
+
+
+def as_key(name: str) -> str:
+    return f"[{name!r}]" if len(name) <= LONGEST_KEY and not name.isdecimal() else ANY_ITEM
+
+
+class References:
+    """The dump's edges, with a label and a rank for each, and those that we add."""
+
+    def __init__(self, dump: Dump, scripts: Scripts) -> None:
+        self.dump, self.scripts = dump, scripts
+        self.labels = {"": UNNAMED}
+        self.label = np.zeros(len(dump.target), np.int32)
+        self.rank = np.zeros(len(dump.target), np.int8)
+        self.added: list[tuple[int, int, int]] = []
+        self.properties = np.flatnonzero(dump.edges_of_type("property")).astype(np.int32)
+        self.name_all()
+        self.rank_all()
+
+    def number(self, label: str) -> int:
+        return self.labels.setdefault(label, len(self.labels))
+
+    def add(self, source: int, target: int, label: str) -> None:
+        self.added.append((source, target, self.number(label)))
+
+    def spell(self, names: Column, wording: Callable[[str], str]) -> Column:
+        """The label for each of these strings."""
+        strings = self.dump.strings
+        used = np.flatnonzero(marked(len(strings), names))
+        numbers = np.zeros(len(strings), np.int32)
+        numbers[used] = [self.number(wording(strings[position])) for position in used.tolist()]
+        labels: Column = numbers[names]
+        return labels
+
+    def is_written(self, names: Column) -> Column:
+        """Whether each is in the program's source. Any other is a value, which no report may show."""
+        strings, written = self.dump.strings, self.scripts.literals.copy()
+        unknown = np.flatnonzero(marked(len(strings), names) & ~written).tolist()
+        texts = list(map(strings.__getitem__, unknown))
+        written[list(compress(unknown, map(self.scripts.words.__contains__, texts)))] = True
+        for position, text in zip(unknown, texts, strict=True):
+            if text.startswith(("#", "<symbol", "get ", "set ")):
+                name = text.removesuffix(">").partition(" ")[2] or text[1:]
+                written[position] = name in self.scripts.words or name in self.scripts.spelled_out
+        found: Column = written[names]
+        return found
+
+    def name_all(self) -> None:
+        dump, label, properties = self.dump, self.label, self.properties
+        is_object = dump.of_type("object", "closure")
+        label[dump.edges_of_type("element") & is_object[dump.source]] = self.number(ANY_ITEM)
+        variables = np.flatnonzero(dump.edges_of_type("context"))
+        label[variables] = self.spell(dump.edge_name[variables], "closure {}".format)
+
+        # An instance of a class keeps its fields in line. V8 moves keys that come and go into a dictionary.
+        has_fields = is_object & ~dump.called("Object", "Array")
+        stores = dump.edges_called("properties")
+        has_fields[dump.source[stores[dump.of_type("array")[dump.target[stores]]]]] = False
+        names = dump.edge_name[properties]
+        shown = self.is_written(names) | has_fields[dump.source[properties]]
+        label[properties] = self.number(ANY_PROPERTY)
+        label[properties[shown]] = self.spell(names[shown], as_property)
+
+        label[dump.edges_called("bound_this")] = self.number("bound this")
+        reactions = dump.called("system / PromiseReaction", types=("hidden", "native"))
+        from_promises = dump.edges_from(np.flatnonzero(dump.called("Promise")))
+        label[from_promises[reactions[dump.target[from_promises]]]] = self.number("[[reactions]]")
+
+    def rank_all(self) -> None:
+        dump, rank = self.dump, self.rank
+        source, target = dump.source, dump.target
+        is_engine = dump.of_type(*ENGINE_TYPES) | dump.called_like("system / NativeContext")
+        to_engine = is_engine[target]
+        to_engine[dump.edges_called("map")] = True
+        to_engine[dump.edges_called("__proto__", kind="property")] = True
+        rank[to_engine | is_engine[source]] = Rank.GUESSED
+
+        from_roots = dump.edges_from(np.flatnonzero(dump.of_type("synthetic")))
+        rank[from_roots] = Rank.GUESSED
+        is_native = dump.called(*NATIVE_HOLDERS, types=("synthetic",))
+        to_native = from_roots[is_native[target[from_roots]]]
+        self.label[to_native] = self.number("native code")
+        between = dump.of_type("synthetic", "native")[target[from_roots]]
+        rank[from_roots[between | is_native[source[from_roots]]]] = Rank.STACK
+
+        weak = dump.edges_of_type("weak")
+        rank[weak] = DROPPED
+        # Every object points to its shape and prototype. The oldest speaks for them all.
+        shared = np.flatnonzero(to_engine & ~weak)
+        shared = shared[dump.of_type("object", "closure", "string", "concatenated string")[source[shared]]]
+        age, oldest = dump.id[source[shared]], np.full(len(dump), np.iinfo(np.uint32).max, np.uint32)
+        np.minimum.at(oldest, target[shared], age)
+        rank[shared[age != oldest[target[shared]]]] = DROPPED
