@@ -29,6 +29,7 @@ DEFAULT_HEADROOM = 2_000_000_000
 PROFILE_SECONDS, LONGEST_PROFILE_SECONDS, PROFILE_STEPS = 0.6, 10.0, 50
 CAPTURE = "capture.bin"
 UNDESCRIBED = Description("", {}, (), (), ())
+UNKNOWN_PROVENANCE = Provenance("", "", 0, "", {})
 
 
 class Measurement:
@@ -67,8 +68,7 @@ class Measurement:
         return f"step {first:,}" if first == last else f"one of steps {first:,} to {last:,}"
 
     def take(self, name: str, folder: Path | None) -> Run:
-        unknown = Provenance("", "", 0, "", {})
-        run = Run(name, self.plan, Result("inconclusive", "", 0, 0.0, (0.0, 0.0)), unknown, {})
+        run = Run(name, self.plan, Result("inconclusive", "", 0, 0.0, (0.0, 0.0)), UNKNOWN_PROVENANCE, {})
         course = None
         try:
             session = self.start()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
+from weakref import WeakSet
 
 import psutil
 
@@ -21,8 +22,8 @@ from leakbook.model.contracts import Channel, Environment, Inspector, Runtime
 from leakbook.model.units import amount, size
 
 POLL_SECONDS = 0.02
-TREE_SECONDS = 0.25
-"""Listing descendants reads every process of the machine."""
+LISTING_SHARE = 0.03
+"""Of the time. Listing descendants reads every process of the machine."""
 LONGEST_SOCKET_FOLDER = 70
 
 
@@ -35,7 +36,8 @@ class Process:
         self.caller: psutil.Process | None = None
         """A program that is measured without having been started here."""
         self.tree: list[psutil.Process] = []
-        self.listed_at = -math.inf
+        self.list_again_at = -math.inf
+        self.channels: WeakSet[ProbeChannel] = WeakSet()
         self.activity: Callable[[], str] = lambda: "start-up"
         self.deadline = math.inf
         """On the monotonic clock."""
@@ -56,6 +58,8 @@ class Process:
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+        for channel in self.channels:
+            channel.close()
 
     def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> KeptJob:
         probe = {**self.runtime.probe_env(stock=self.stock), "LEAKBOOK_CHANNEL": self.listener.getsockname()}
@@ -71,7 +75,8 @@ class Process:
 
     def accept(self) -> ProbeChannel:
         self.wait(readable(self.listener))
-        return ProbeChannel(self.cleanup.enter_context(self.listener.accept()[0]), self)
+        self.channels.add(channel := ProbeChannel(self.listener.accept()[0], self))
+        return channel
 
     def arrivals(self) -> list[Channel]:
         channels: list[Channel] = []
@@ -83,8 +88,10 @@ class Process:
         return self.runtime.inspect(channel, Path(tempfile.mkdtemp(dir=self.scratch)))
 
     def processes(self) -> list[psutil.Process]:
-        if self.job and (not self.tree or time.monotonic() > self.listed_at + TREE_SECONDS):
-            self.tree, self.listed_at = self.job.processes(), time.monotonic()
+        if self.job and (not self.tree or time.monotonic() > self.list_again_at):
+            began = time.monotonic()
+            self.tree = self.job.processes()
+            self.list_again_at = time.monotonic() + (time.monotonic() - began) / LISTING_SHARE
         return [self.caller] if self.caller else self.tree
 
     def total(self, meter: Callable[[psutil.Process], int]) -> int:

@@ -15,6 +15,7 @@ from leakbook.measure.case import Case, Variant
 from leakbook.measure.measurement import UNDESCRIBED, Measurement
 from leakbook.measure.process import Process
 from leakbook.measure.toolchains import toolchain_for
+from leakbook.measure.whole_command import WholeCommand
 from leakbook.measure.workload_choice import workload_for
 from leakbook.model.contracts import Description, Environment, Progress, silent
 from leakbook.model.run import Plan, Provenance, Run
@@ -53,8 +54,13 @@ def measure(
     environment = environments.prepare(case, with_test_runner(case, variant))
     runtime = toolchain_for(case, variant).runtime(environment)
     started = time.time()
-    with Process(environment, runtime, stock=plan.stress) as process:
-        measurement = Measurement(process, workload_for(case), plan, progress)
+    command = case.settings.command
+    with Process(environment, runtime, stock=plan.stress or bool(command)) as process:
+        measurement = (
+            WholeCommand(process, command, plan, progress)
+            if command
+            else Measurement(process, workload_for(case), plan, progress)
+        )
         run = measurement.take(name, folder)
     described = measurement.description
     require_changed_code(environment, described)

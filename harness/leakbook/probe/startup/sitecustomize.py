@@ -24,7 +24,11 @@ def start() -> None:
     if sys.version_info >= (3, 9):  # noqa: UP036
         library = os.path.dirname(os.__file__)
         sys.path.sort(key=lambda entry: not entry.startswith(library))  # past modules of the same names
-        run("launch", [os.path.dirname(here)]).load("attach").attach()  # type: ignore[attr-defined]
+        load = run("launch", [os.path.dirname(here)]).load  # type: ignore[attr-defined]
+        if "LEAKBOOK_RECORD" in os.environ:
+            load("recording").record(os.environ["LEAKBOOK_RECORD"], os.environ["LEAKBOOK_MEMRAY"])
+        else:
+            load("attach").attach()
     sys.path[:] = [*theirs, *filter(None, os.environ.get("LEAKBOOK_LAST_ROOTS", "").split(os.pathsep))]
     run("sitecustomize", theirs)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from leakbook.model.contracts import Channel, Environment, Inspector
 from leakbook.runtimes.cpython.inspector import CPythonInspector
 
 LAUNCHER = Path(leakbook.probe.__file__).with_name("launch.py")
+PRINT_ABI = "from importlib.machinery import EXTENSION_SUFFIXES as tags; print(tags[0])"
 
 
 class CPython:
@@ -48,6 +50,12 @@ class CPython:
             "PYTHONPATH": os.pathsep.join(map(str, first)),
             "LEAKBOOK_LAST_ROOTS": os.pathsep.join(map(str, environment.last_roots)),
         }
+
+    def recording_env(self, folder: Path) -> dict[str, str]:
+        """Laid over `attach_env`, it has each process record its heap into `folder`, and connect no probe."""
+        ask = [str(self.environment.executable), "-I", "-S", "-B", "-c", PRINT_ABI]
+        abi = subprocess.run(ask, capture_output=True, text=True).stdout.strip()
+        return {"LEAKBOOK_RECORD": str(folder), "LEAKBOOK_MEMRAY": str(self.find_memray(abi))}
 
     def inspect(self, channel: Channel, scratch: Path) -> Inspector:
         return CPythonInspector(channel, scratch, self.find_memray)

@@ -1,0 +1,33 @@
+"""Records the heap of a whole program with memray, from start-up to exit."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+
+from .agent import Agent
+
+MOST_PROCESSES = 16
+"""A test suite may start thousands, and each would pay for the profiler."""
+
+
+def record(folder: str, memray_home: str) -> None:
+    if (
+        not os.path.isdir(folder)
+        or sum(name.endswith(".bin") for name in os.listdir(folder)) >= MOST_PROCESSES
+    ):
+        return
+    agent, pid = Agent(), os.getpid()
+    try:
+        agent.tracer.load(memray_home)
+    except ImportError:  # some other Python than the variant's
+        return
+    agent.tracer.start(os.path.join(folder, f"{pid}.bin"), every_block=False, native=False)
+
+    @atexit.register
+    def finish() -> None:
+        if os.getpid() == pid:
+            agent.tracer.tracker.__exit__(None, None, None)
+            with open(os.path.join(folder, f"{pid}.json"), "w") as facts:
+                json.dump({"interpreter": agent.on_interpreter(), "describe": agent.on_describe()}, facts)
