@@ -4,15 +4,29 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from leakbook.errors import CaseError
 from leakbook.measure import runner
-from leakbook.measure.case import Case, Variant, load_case
+from leakbook.measure.case import CASE_FILE, Case, Variant, load_case
 from leakbook.model.contracts import Progress, silent
 from leakbook.model.run import Plan, Run
+from leakbook.render.privacy import shareable
+
+if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
+    from leakbook.render.blocks import Block
+    from leakbook.render.notes import Notes
+    from leakbook.views.measurement import Measurement
+
+NOTES_FILE = "notes.md"
+CASE_VARIABLE, FOLDER_VARIABLE = "LEAKBOOK_CASE", "LEAKBOOK_CASE_FROM"
+EXAMPLE = "data/cases/agent-terminate"
+PLAN_OPTIONS = ("steps", "max_seconds", "max_memory")
 
 
 @dataclass(frozen=True)
@@ -37,8 +51,84 @@ class Investigation:
 
     def run(self, variant: str | None = None, *, fresh: bool = False, **plan: Any) -> Run:
         """A saved run with its capture and snapshots, measured only if there is none or it is out of date."""
-        name, profiled = variant or self.case.default_variant, replace(self.plan, profile=True, **plan)
+        name, profiled = self.named(variant), replace(self.plan, profile=True, **plan)
         return runner.saved_run(self.case, name, self.variant(name), profiled, self.progress, fresh=fresh)
+
+    def named(self, variant: str | None) -> str:
+        """`bad` is a role: in a case with no such variant, it means the one under suspicion."""
+        return self.case.default_variant if variant in (None, "bad") else str(variant)
+
+    def measure(self, variant: str | None = None, *, fresh: bool = False, **plan: Any) -> Measurement:
+        """Is there a leak?"""
+        from leakbook.views.measurement import Measurement
+
+        run = self.run(variant, fresh=fresh, **plan)
+        return Measurement(run, self.check_command(run))
+
+    @property
+    def home(self) -> Path:
+        """Where the case's notes, history and notebooks are. A bare scenario has a folder beside it."""
+        target = Path(self.case.target)
+        is_folder = target.suffix == ".toml" or (
+            "::" not in self.case.target and self.case.settings.scenario != target.name
+        )
+        return self.case.folder if is_folder else self.case.folder / f"{self.case.name}.leakbook"
+
+    @property
+    def notes(self) -> Notes:
+        from leakbook.render.notes import Notes
+
+        file = self.home / NOTES_FILE
+        return Notes(file.read_text("utf-8-sig", errors="replace") if file.is_file() else "")
+
+    @property
+    def target(self) -> str:
+        """As a page may show it."""
+        if self.home == self.case.folder:
+            return shareable(self.home)
+        path, separator, test = self.case.target.partition("::")
+        return shareable(self.case.folder / (path if separator else Path(path).name)) + separator + test
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of `load`, as a page may show them."""
+
+        def shown(text: str) -> str:
+            return shareable(Path(text)) if os.path.isabs(text) else re.sub(r"(?<=://)[^/]*@", "", text)
+
+        options = {name: getattr(self.plan, name) for name in PLAN_OPTIONS}
+        options |= {
+            "python": self.python and shown(self.python),
+            "requirements": [*map(shown, self.requirements)],
+        }
+        return {name: value for name, value in options.items() if value}
+
+    def command(self, name: str, *arguments: str) -> str:
+        """A leakbook command on this case, with the options in force and no path of this machine."""
+        words = ["leakbook", name, self.target, *arguments]
+        for option, value in self.options.items():
+            flag = "--with" if option == "requirements" else "--" + option.replace("_", "-")
+            words += [
+                word for each in (value if isinstance(value, list) else [value]) for word in (flag, str(each))
+            ]
+        return shlex.join(words)
+
+    def check_command(self, run: Run) -> str:
+        arguments = ["--variant", run.variant] * bool(self.case.settings.variants) + [
+            "--stress"
+        ] * run.plan.stress
+        arguments += ["--concurrency", str(run.plan.concurrency)] * (run.plan.concurrency > 1)
+        return replace(self, plan=run.plan).command("check", *arguments)
+
+    def reproduce(self, phase: str | None = None) -> Block:
+        """What a page ends with: the user's notes on that phase, and the command that writes it again."""
+        from leakbook.render.blocks import Code, Group, Heading
+        from leakbook.render.phases import phase_named
+
+        note = self.notes.of_phase(phase_named(phase)) if phase else None
+        notes = [Heading("Notes", 2), note] if note and note.text else []
+        command = self.command("report", *(["--phase", phase] if phase else []))
+        return Group(*notes, Heading("Reproduce", 2), Code(command))
 
 
 def package_name(requirement: str) -> str:
@@ -46,16 +136,32 @@ def package_name(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", named[0]).lower() if named and "://" not in requirement else requirement
 
 
+def default_case() -> Case:
+    if target := os.environ.get(CASE_VARIABLE):
+        with chdir(os.environ.get(FOLDER_VARIABLE, ".")):
+            return load_case(target)
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for candidate in (folder, folder / EXAMPLE):
+            if (candidate / CASE_FILE).is_file():
+                return load_case(candidate)
+    raise CaseError(
+        "No case is set. Give its path as case_path, or open the notebook with `leakbook lab CASE`."
+    )
+
+
 def load(
-    target: str | Path,
+    target: str | Path | None = None,
     *,
     python: str | Path | None = None,
     requirements: Sequence[str] = (),
     progress: Progress = silent,
     **plan: Any,
 ) -> Investigation:
-    """`target` is a case folder, a scenario file, file.py:function or a pytest node id."""
-    case = load_case(target)
+    """`target` is a case folder, a scenario file, file.py:function or a pytest node id.
+
+    Without one, it is the case that `leakbook lab` was opened on, or the one around the working folder.
+    """
+    case = default_case() if target is None else load_case(target)
 
     def from_here(text: str) -> str:
         return (

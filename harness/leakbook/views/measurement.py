@@ -1,0 +1,180 @@
+"""One run of one variant: is there a leak?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from leakbook.model.results import Result, Verdict
+from leakbook.model.run import Run
+from leakbook.model.units import size
+from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, Tone, View, frame
+from leakbook.render.inline import code, counted
+from leakbook.render.series import interval, rate, signed, unit_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from leakbook.render.charts import Chart
+
+TONES: dict[Verdict, Tone] = {"leak": "bad", "no-leak": "good", "inconclusive": "unsure"}
+MOST_VERSIONS = 30
+LEVEL_BYTES = 100_000
+
+
+def subject(run: Run) -> str:
+    return "The code" if run.variant == "current" else f"Variant {code(run.variant)}"
+
+
+def verdict_words(result: Result) -> str:
+    return result.verdict.replace("-", " ")
+
+
+def leaks_memory(result: Result) -> bool:
+    """As opposed to descriptors or threads alone."""
+    return result.verdict == "leak" and result.interval[0] > 0
+
+
+def verdict_answer(run: Run) -> Answer:
+    result, unit = run.result, unit_of(run)
+    if result.verdict == "leak" and result.reason.startswith("Memory") and "stopped" not in result.reason:
+        sentence = (
+            f"{subject(run)} leaks {rate(result)} per {unit} ({interval(result)}), "
+            f"and is still growing after {counted(result.steps, unit)}."
+        )
+    else:
+        opening = {"leak": "leaks.", "no-leak": "shows no leak.", "inconclusive": "has no verdict yet."}
+        sentence = f"{subject(run)} {opening[result.verdict]} {result.reason}"
+    return Answer(verdict_words(result), TONES[result.verdict], sentence, result.try_next)
+
+
+def verdict_table(runs: Mapping[str, Run], first_column: str = "Variant") -> Table:
+    unit = unit_of(next(iter(runs.values())))
+    rows = [
+        [label, verdict_words(run.result), rate(run.result), interval(run.result), f"{run.result.steps:,}"]
+        for label, run in runs.items()
+    ]
+    return Table([first_column, "Verdict", f"Per {unit}", "Interval", f"{unit}s".capitalize()], rows)
+
+
+def heap_plot(name: str, runs: Mapping[str, Run]) -> Chart | Block:
+    """Nothing, if every run ended before the profiler's turn."""
+    from leakbook.render.charts import heap_chart
+
+    profiled = {label: run for label, run in runs.items() if run.curve.get("heap")}
+    if not profiled:
+        return NOTHING
+    changes = []
+    for label, run in profiled.items():
+        gain, steps = run.curve["heap"][-1] - run.curve["heap"][0], counted(run.curve_steps, unit_of(run))
+        change = (
+            "is level"
+            if abs(gain) < LEVEL_BYTES / 10
+            else f"{'gains' if gain > 0 else 'loses'} {size(abs(gain))}"
+        )
+        changes.append(f"{change} over {steps}" if len(profiled) == 1 else f"{change} in {label}")
+    on_node = next(iter(profiled.values())).provenance.runtime.lower().startswith("node")
+    return heap_chart(name, f"{'V8' if on_node else 'memray'}'s heap {'; '.join(changes)}", profiled)
+
+
+@dataclass(frozen=True, repr=False)
+class Measurement(View):
+    run: Run
+    command: str
+
+    @property
+    def result(self) -> Result:
+        return self.run.result
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.result.verdict
+
+    @property
+    def bytes_per_step(self) -> float:
+        return self.result.bytes_per_step
+
+    def blocks(self) -> Iterable[Block]:
+        return [verdict_answer(self.run)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The samples."""
+        return frame(self.run.samples)
+
+    def plot(self) -> Chart:
+        """Live bytes by step."""
+        from leakbook.render.charts import growth_chart
+
+        result, unit = self.result, unit_of(self.run)
+        steps = counted(result.steps, unit)
+        title = {
+            "leak": f"Leak: {rate(result)} per {unit}, still growing after {steps}",
+            "no-leak": f"No leak: {result.reason[:1].lower()}{result.reason[1:-1]}",
+            "inconclusive": f"Inconclusive after {steps}",
+        }[result.verdict]
+        return growth_chart("baseline", title, {self.run.variant: self.run})
+
+    def plot_heap(self) -> Chart | Block:
+        """The profiler's heap, and RSS, over time."""
+        return heap_plot("baseline-heap", {self.run.variant: self.run})
+
+    def facts(self) -> Table:
+        result, source, unit = self.result, self.run.provenance, unit_of(self.run)
+        versions = [f"{name} {version}" for name, version in source.versions.items()]
+        more = [f"{len(versions) - MOST_VERSIONS} more"] * (len(versions) > MOST_VERSIONS)
+        rows = {
+            "Command": code(self.command),
+            "Rate": f"{rate(result)} per {unit} ({interval(result)})",
+            "At that rate": f"{size(result.bytes_per_step * 1e6)} per million {unit}s" * leaks_memory(result),
+            "Rests on": f"{counted(result.steps, unit)}, the first {result.judged_from:,} of them warm-up",
+            "Runtime": source.runtime,
+            "Packages": ", ".join(versions[:MOST_VERSIONS] + more),
+            "Measured": f"{source.started[:16].replace('T', ' at ')} UTC, in {source.seconds:.0f} s",
+        }
+        return Table((), [row for row in rows.items() if row[1]])
+
+    def types(self) -> Census:
+        return Census(self.run)
+
+    def cleared(self) -> Table:
+        """Growth that is no leak."""
+        rows = [
+            [code(each.holder) if each.holder else "The whole heap", each.kind, each.detail]
+            for each in self.result.bounded
+        ]
+        return Table(["What", "Kind", "Evidence"], rows)
+
+    def warnings(self) -> Table:
+        rows = [
+            [code(each.category), code(each.at.place), f"{each.count:,}"] for each in self.result.warnings
+        ]
+        return Table(["Warning", "Raised at", "Times"], rows)
+
+
+@dataclass(frozen=True, repr=False)
+class Census(View):
+    """Live objects by type, in two snapshots."""
+
+    run: Run
+
+    def blocks(self) -> Iterable[Block]:
+        census, apart = self.run.census, counted(self.run.census_steps, unit_of(self.run))
+        changed = [each for each in census if each.after != each.before]
+        if not census:
+            return []
+        lead = (
+            "The types that gained most come first."
+            if changed
+            else "No count changed; these types take most room."
+        )
+        shown = changed or sorted(census, key=lambda each: -each.bytes_after)[:5]
+        rows = [
+            [code(each.name), f"{each.before:,}", f"{each.after:,}", signed(each.after - each.before)]
+            for each in shown
+        ]
+        table = Table(["Type", "Before", "After", "Change"], rows, most=12)
+        return [Group(Paragraph(f"Live objects in two snapshots, {apart} apart. {lead}"), table)]
+
+    def to_frame(self) -> pd.DataFrame:
+        return frame(list(map(asdict, self.run.census)))

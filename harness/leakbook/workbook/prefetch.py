@@ -1,0 +1,47 @@
+"""Measures, side by side, the runs that the notebooks are about to ask for."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Set
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from dataclasses import replace
+
+import psutil
+
+from leakbook.investigation import Investigation
+
+MOST_AT_ONCE = 4
+"""Each may be a leaking program on its way to the memory limit."""
+
+
+def jobs_for(case: Investigation, phases: Set[str]) -> list[Callable[[], object]]:
+    jobs: list[Callable[[], object]] = []
+    if phases - {"versions", "commits", "monitoring"}:
+        jobs.append(case.run)
+    return jobs
+
+
+def prefetch(investigation: Investigation, phases: Set[str]) -> None:
+    """The first failure, or Ctrl-C, stops every process that this one has started."""
+    stopping = threading.Event()
+
+    def progress(activity: str, steps: int) -> None:
+        if stopping.is_set():
+            raise CancelledError
+        investigation.progress(activity, steps)
+
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_AT_ONCE)) as pool:
+        try:
+            jobs = jobs_for(replace(investigation, progress=progress), phases)
+            for future in as_completed(map(pool.submit, jobs)):
+                future.result()
+        except BaseException:
+            stopping.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+            for child in psutil.Process().children():
+                with suppress(psutil.Error):
+                    child.terminate()
+            raise
