@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import leakbook
-from support import need
+from support import conda, need
 
 LEAKS = Path(__file__).with_name("leaks")
 
@@ -45,6 +45,12 @@ KINDS = {
 STEPS = {"thread": 200, "descriptor": 200, "open_file": 200, "rare": 4000, "beneath_noise": None}
 
 
+@pytest.fixture(scope="module", params=[None, "3.9", "3.15"], ids=["ours", "3.9", "3.15"])
+def python(request):
+    """Also the oldest Python that can be measured, and the newest."""
+    return request.param and conda(f"python={request.param}") / "python"
+
+
 def marked_line(name, mark):
     lines = (LEAKS / f"{name}.py").read_text().splitlines()
     return next((number for number, line in enumerate(lines, 1) if mark in line), None)
@@ -53,6 +59,8 @@ def marked_line(name, mark):
 def check(name, function="step", **plan):
     if name == "raw_mmap":
         need("cc")
+    if name == "hidden_cycle" and plan.get("python"):
+        plan["requirements"] = ["numpy"]
     return leakbook.load(f"{LEAKS / name}.py:{function}", **plan).check().result
 
 
@@ -61,9 +69,11 @@ def test_every_fixture_is_listed():
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_the_leak_is_one_finding_with_its_storing_line(name):
+def test_the_leak_is_one_finding_with_its_storing_line(name, python):
+    if python and name == "at_exit":
+        pytest.skip("each release keeps these in another way")
     mechanism, holder, kept = KINDS[name]
-    result = check(name, steps=STEPS.get(name, 1000))
+    result = check(name, steps=STEPS.get(name, 1000), python=python)
     assert result.verdict == "leak"
     assert [(each.mechanism, each.holder) for each in result.findings] == [(mechanism, holder)]
     finding = result.findings[0]
@@ -73,8 +83,8 @@ def test_the_leak_is_one_finding_with_its_storing_line(name):
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_the_look_alike_is_cleared(name):
-    result = check(name, "innocent")
+def test_the_look_alike_is_cleared(name, python):
+    result = check(name, "innocent", python=python)
     assert (result.verdict, result.findings) == ("no-leak", ())
 
 

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from leakbook.errors import LeakbookError
+    from leakbook.heaps import open_heap
+    from leakbook.in_process import assert_no_leak, check
     from leakbook.investigation import load
 
 __version__ = "0.1.0"
-__all__ = ["LeakbookError", "load"]
+__all__ = ["LeakbookError", "assert_no_leak", "check", "load", "open_heap"]
 
 HOMES = {
     "LeakbookError": "errors",

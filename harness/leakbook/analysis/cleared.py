@@ -20,7 +20,7 @@ MOST_LISTED = 5
 def cleared_growth(reading: Reading, *, clean: bool) -> tuple[Cleared, ...]:
     leads = [*(each.lead for each in reading.filling), *reading.stopped]
     notable = [lead for lead in leads if lead.bound or lead.finding.bytes_per_step >= 8]
-    holders = [cleared_holder(lead, reading) for lead in notable if lead.finding.holder][:MOST_LISTED]
+    holders = [cleared_holder(lead, reading) for lead in notable if lead.finding.is_held][:MOST_LISTED]
     named = {each.kind for each in holders}
     shapes = [each for each in whole_heap(reading) if each.kind not in named] if clean else []
     return (*holders, *(each for each in shapes if not (holders and each.kind == "levelled off")))

@@ -28,7 +28,20 @@ def find_leads(before: HeapGraph, after: HeapGraph, steps: int) -> list[Lead]:
     """Largest first. `steps` is how many ran between the snapshots."""
     growths, tree = find_growth(before, after)
     portraits = (Portrait(growth, tree) for growth in growths[:MOST_LEADS])
-    return [each.lead(steps) for each in portraits if not each.is_one_off]
+    leads: dict[tuple[str, bool], Lead] = {}
+    for lead in (each.lead(steps) for each in portraits if not each.is_one_off):
+        key = lead.finding.fingerprint, lead.only_hidden
+        leads[key] = joined(leads[key], lead) if key in leads else lead
+    return list(leads.values())
+
+
+def joined(lead: Lead, smaller: Lead) -> Lead:
+    """A reused address can split one holder's growth in two."""
+    objects = Counter(lead.finding.objects_per_step)
+    objects.update(smaller.finding.objects_per_step)
+    total = lead.finding.bytes_per_step + smaller.finding.bytes_per_step
+    finding = replace(lead.finding, bytes_per_step=total, objects_per_step=dict(objects))
+    return replace(lead, finding=finding, count=lead.count + smaller.count)
 
 
 class Portrait:

@@ -201,7 +201,7 @@ def find_growth(before: HeapGraph, after: HeapGraph) -> tuple[list[Growth], Tree
                 alike = max(count_kinds(after, growth.tops).values(), default=0)
                 growth.entries = max(growth.entries, min(int(new_tops[group]), alike))
             growth.only_hidden = bool(only_hidden[group])
-            growth.is_one_off = bool(new_tops[group] > 0 and growth.entries < FEWEST)
+            growth.is_one_off = bool(new_tops[group] > 0 and growth.entries < FEWEST * after.processes)
             growths.append(growth)
     merged = merge_resources(fold_children(growths), after)
     return sorted(merged, key=lambda growth: -growth.bytes), new

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -72,8 +73,8 @@ class Queries:
     @cached_property
     def links(self) -> csr_array[np.float64]:
         graph, tree = self.graph, self.tree
-        # A weak table keeps nothing alive, unless it is the only way in.
-        strong = graph.rank != Rank.WEAK_KEYED
+        # A weak table or a guessed pointer keeps nothing alive, unless it is the only way in.
+        strong = graph.rank <= Rank.STACK
         strong[tree.edge[tree.edge != UNHELD]] = True
         unheld = np.flatnonzero(tree.edge == UNHELD)
         source = np.append(graph.source[strong], np.full(len(unheld), ROOT, graph.source.dtype))
@@ -81,7 +82,7 @@ class Queries:
             source, np.append(graph.target[strong], unheld.astype(graph.target.dtype)), len(graph)
         )
 
-    def retained(self, nodes: Column) -> Holding:
+    def retained(self, nodes: Column, holder: str | None = None) -> Holding:
         """What a search from the root no longer reaches once it stops at these objects."""
         links, stopped = self.links, np.zeros(len(self.graph), bool)
         stopped[nodes] = True
@@ -90,7 +91,8 @@ class Queries:
         freed = np.ones(len(self.graph), bool)
         freed[breadth_first_order(links, ROOT, return_predecessors=False)] = False
         links.indices[cut] = targets
-        return self.holding(self.paths.of(int(nodes[0])), nodes[0], np.flatnonzero(freed | stopped))
+        holding = self.holding(self.paths.of(int(nodes[0])), nodes[0], np.flatnonzero(freed | stopped))
+        return replace(holding, holder=holder or holding.holder)
 
     def subtree_sizes(self) -> Column:
         """By doubling, so that a chain a million deep takes twenty passes."""

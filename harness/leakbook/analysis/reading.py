@@ -119,7 +119,7 @@ class Reading:
             self.slowing.append(lead)
         elif trend:
             self.certain.append(finding)
-        elif entries is None:
+        elif entries is None or not finding.is_held:
             return False
         # A container that had grown at this rate all along would hold this much.
         elif memory.rising and not memory.fading and entries >= finding.entries_per_step * self.steps / 3:
@@ -129,10 +129,14 @@ class Reading:
     def weigh(self, lead: Lead) -> None:
         """New objects may only have replaced old ones, so they count as far as growth is left to explain."""
         slope, left, claimed = self.memory.slope, self.unexplained, lead.finding.bytes_per_step
+        for index, thread in enumerate(self.certain):
+            if thread.mechanism == "thread" and thread.stored_at in lead.finding.allocated_at:
+                more = min(claimed, left)  # what the system and the runtime keep for each thread
+                self.certain[index] = replace(thread, bytes_per_step=thread.bytes_per_step + more)
+                return
         if lead.count >= max(3, lead.steps / 2):
-            needed = (
-                0 if lead.finding.holder and not lead.only_hidden and claimed < 4 * slope else claimed * 0.3
-            )
+            is_chain = lead.link and lead.finding.is_held and claimed < 4 * slope
+            needed = 0 if is_chain else claimed * 0.3
         elif lead.count >= 3 or not lead.only_hidden:
             needed = max(claimed, slope) * 0.3 if claimed >= left * 0.3 else math.inf
         else:

@@ -17,6 +17,9 @@ def with_site(finding: Finding, stack: Stack, *, inferred: bool) -> Finding:
     frames = [frame for frame in stack if frame.origin in ("own", "library")] or list(stack)
     if not frames:
         return finding
-    callers = [frame for frame in frames[1:] if frame.origin == "own"] or frames[1:]
-    marks = ("stored_at", "called_from") if inferred else ()
+    if len(frames) > 2 and frames[-1].function == "<module>" and frames[-2].origin == "library":
+        frames.pop()  # the program's entry point, beneath a framework
+    callers = [frame for frame in frames[1:] if frame.origin == "own"]
+    callers = callers or (frames[1:] if frames[0].origin == "library" else [])
+    marks = ("stored_at", "called_from") if inferred or frames[0].inferred else ()
     return replace(finding, stored_at=frames[0], called_from=callers[0] if callers else None, inferred=marks)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -16,6 +19,10 @@ from leakbook.errors import SetupError
 
 COMPLETE = ".leakbook-complete"
 LOG_LINES = 25
+MOST_BYTES = 10_000_000_000
+IN_USE_SECONDS = 3600
+BYTECODE = "bytecode"
+OUR_NAME = re.compile(rf"[0-9a-f]{{20}}|{BYTECODE}")
 
 
 def cache_root() -> Path:
@@ -25,6 +32,14 @@ def cache_root() -> Path:
 def private_folder(folder: Path) -> Path:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder.resolve()
+
+
+def runs_root() -> Path:
+    root = private_folder(Path(os.environ.get("LEAKBOOK_RUNS") or cache_root() / "runs"))
+    if not any(root.iterdir()):  # in a folder of the user's, each run is still ignored by itself
+        (root / ".gitignore").write_text("*\n")
+        (root / ".leakbook-runs").touch()
+    return root
 
 
 def digest(*parts: object) -> str:
@@ -43,8 +58,43 @@ def built(kind: str, key: object, build: Callable[[Path], None]) -> Path:
                 folder.mkdir()
                 build(folder)
                 (folder / COMPLETE).touch()
+        trim()
     os.utime(folder)  # the least recently used go first
     return folder
+
+
+def disk_use(folder: Path) -> int:
+    """Remembered beside it, since an environment has tens of thousands of files."""
+    note = folder.with_suffix(".size")
+    outdated = folder.name == BYTECODE and time.time() - last_used(note) > IN_USE_SECONDS  # it keeps growing
+    if outdated or not note.exists() or not note.read_text():
+        files = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
+        note.write_text(str(sum(file.lstat().st_size for file in files)))
+    return int(note.read_text())
+
+
+def trim(most_bytes: int = MOST_BYTES, idle_seconds: float = IN_USE_SECONDS) -> int:
+    """Deletes the least recently used until the rest fit, and gives the bytes freed."""
+    from filelock import FileLock, Timeout
+
+    made = [*cache_root().glob("*/*"), *runs_root().iterdir(), *cache_root().glob(BYTECODE)]
+    ours = {each for each in made if OUR_NAME.fullmatch(each.name) and each.is_dir()}
+    used = freed = 0
+    for folder in sorted(ours, key=last_used, reverse=True):
+        with suppress(Timeout, FileNotFoundError), FileLock(folder.with_suffix(".lock"), timeout=0):
+            used += (count := disk_use(folder))
+            if used >= most_bytes and time.time() - last_used(folder) >= idle_seconds:
+                (folder / COMPLETE).unlink(missing_ok=True)
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.with_suffix(".size").unlink()
+                freed += count
+    return freed
+
+
+def last_used(folder: Path) -> float:
+    with suppress(FileNotFoundError):
+        return folder.stat().st_mtime
+    return 0
 
 
 def run_tool(

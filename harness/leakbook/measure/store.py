@@ -16,19 +16,13 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from leakbook.errors import StoreError
-from leakbook.measure.cache import cache_root, digest, private_folder
+from leakbook.measure.cache import digest, private_folder, runs_root, trim
 from leakbook.model.run import Run, Table, TypeCount
 
 FORMAT = 1
 MANIFEST = "run.json"
 TABLES = {"samples": "samples.csv", "curve": "memory.csv"}
 CENSUS = "census.csv"
-
-
-def runs_root() -> Path:
-    root = private_folder(Path(os.environ.get("LEAKBOOK_RUNS") or cache_root() / "runs"))
-    (root / ".leakbook-runs").touch()
-    return root
 
 
 def signature(path: Path) -> str:
@@ -75,6 +69,8 @@ def saved_or_measured(key: object, measure: Callable[[Path], Run], *, fresh: boo
             if folder.exists():
                 folder.rename(Path(holder, "old"))
             draft.rename(folder)
+            folder.with_suffix(".size").unlink(missing_ok=True)
+    trim()
     return replace(run, folder=folder)
 
 

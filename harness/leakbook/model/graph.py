@@ -89,6 +89,8 @@ class HeapGraph:
 
     stable_ids: bool = False
     """An address is never reused within the process."""
+    processes: int = 1
+    """Whose heaps are merged here. What each does once, it shows that many times."""
 
     def __len__(self) -> int:
         return len(self.address)

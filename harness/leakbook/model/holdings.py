@@ -15,6 +15,10 @@ class Holding:
     objects: dict[str, int]
     bytes: int
 
+    @property
+    def route(self) -> str:
+        return " → ".join((*self.path, self.kept)) if self.path else f"{self.kept} that nothing holds"
+
 
 @dataclass(frozen=True)
 class TypeRow:

@@ -25,6 +25,8 @@ class Frame:
     origin: Origin = "own"
     context: tuple[str, ...] = ()
     context_line: int = 0
+    inferred: bool = False
+    """The profiler gave only the function, and the line was read from its source."""
 
     @property
     def place(self) -> str:

@@ -36,7 +36,7 @@ def declared_bound(container: Any, owner: object) -> int | None:
 
 def is_collection(candidate: object) -> bool:
     """A `limit` on any other object is as likely to be a page size, or a number of retries."""
-    ancestors = map(look.class_namespace, look.of_type(type(candidate), "__mro__"))
+    ancestors = map(look.class_namespace, look.lineage(type(candidate)))
     return any("__len__" in names or "qsize" in names for names in ancestors)
 
 
@@ -61,7 +61,7 @@ def evicts_at(file: str, attribute: str, module_names: dict[str, Any], instance:
     except (OSError, SyntaxError, ValueError):
         return None
     known = dict(module_names)
-    for ancestor in reversed(look.of_type(type(instance), "__mro__")):
+    for ancestor in reversed(look.lineage(type(instance))):
         known.update(look.class_namespace(ancestor))
     known.update(look.attributes(instance))
 

@@ -49,8 +49,13 @@ def of_type(cls: type, slot: str) -> Any:
     return type.__dict__[slot].__get__(cls)
 
 
+def lineage(cls: type) -> tuple[type, ...]:
+    """A C type that was never made ready has no ancestors on record."""
+    return of_type(cls, "__mro__") or (object,)
+
+
 def is_a(cls: type, *bases: Any) -> bool:
-    return any(ancestor is base for ancestor in of_type(cls, "__mro__") for base in bases)
+    return any(ancestor is base for ancestor in lineage(cls) for base in bases)
 
 
 def class_namespace(cls: type) -> dict[str, Any]:
@@ -70,7 +75,7 @@ def namespaces(instances: list[Any]) -> list[dict[str, Any]]:
 
 def members(cls: type) -> Iterator[tuple[str, Any, bool]]:
     """Each slot's name and descriptor, and whether Python code declared it."""
-    for ancestor in of_type(cls, "__mro__"):
+    for ancestor in lineage(cls):
         names = class_namespace(ancestor)
         for name, value in list(names.items()):
             if type(value) is MemberDescriptorType and value.__objclass__ is ancestor:
@@ -120,11 +125,11 @@ def is_native(cls: type) -> bool:
         made_in_c = type(names.get("__new__")) is BuiltinFunctionType
         return made_in_c or not of_type(ancestor, "__flags__") & HEAP_TYPE
 
-    return any(in_c(each) and not is_standard(each) for each in of_type(cls, "__mro__"))
+    return any(in_c(each) and not is_standard(each) for each in lineage(cls))
 
 
 def native_sizeof(cls: type) -> Callable[[Any], int]:
-    found = (class_namespace(ancestor).get("__sizeof__") for ancestor in of_type(cls, "__mro__"))
+    found = (class_namespace(ancestor).get("__sizeof__") for ancestor in lineage(cls))
     return next(method for method in found if type(method) is MethodDescriptorType)
 
 

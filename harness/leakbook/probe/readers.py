@@ -72,7 +72,7 @@ class Reader:
         hides_memory = self.role == "opaque" or (self.role != "builtin" and not self.collected)
         if (hides_memory or self.role == "buffer") and not is_a(self.cls, type, *ATOMS):
             parts.append(self.link_words)
-        exporters = [look.class_namespace(each).get("__buffer__") for each in of_type(self.cls, "__mro__")]
+        exporters = [look.class_namespace(each).get("__buffer__") for each in look.lineage(self.cls)]
         if self.role == "opaque" and not any(type(each) is FunctionType for each in exporters):
             parts.append(self.link_object_buffer)
         return parts

@@ -22,6 +22,7 @@ def named_roots(steps: Steps, loops: list[Any]) -> Iterator[Root]:
         if is_a(type(module), ModuleType) and has_lasting_name(name, module):
             yield name, module
     yield "setup()", steps.state
+    yield from steps.named_state()
     for loop in loops:
         yield "event loop", loop
 

@@ -15,6 +15,8 @@ from .meters import clear_type_cache, libc, uses_pymalloc
 M_PERTURB = -6
 CURVE_INTERVAL_MS = 5
 
+mallopt = libc.mallopt  # looked up between two snapshots, it would show as growth
+
 
 class Tracer:
     def __init__(self) -> None:
@@ -52,7 +54,7 @@ class Tracer:
         )
         gc.collect()  # empties the free lists, so that every new object gets a block that memray sees
         if every_block:  # wipe new blocks, or a stale pointer in one would pass for a reference
-            libc.mallopt(M_PERTURB, 0xFF)
+            mallopt(M_PERTURB, 0xFF)
         self.tracker.__enter__()
 
     def stop(self) -> None:
@@ -60,7 +62,7 @@ class Tracer:
         gc.collect()
         self.tracker.__exit__(None, None, None)
         self.tracker = None
-        libc.mallopt(M_PERTURB, 0)
+        mallopt(M_PERTURB, 0)
 
     def peek(self, wanted: str, path: str) -> None:
         """Copies the (address, length) pairs listed in `wanted`. What is no longer mapped reads as zeros."""

@@ -1,0 +1,139 @@
+"""Saved heaps, and the questions that can be put to them."""
+
+from __future__ import annotations
+
+import difflib
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+from leakbook.analysis.census import count_by_type
+from leakbook.analysis.findings import find_leads
+from leakbook.analysis.queries import Queries
+from leakbook.analysis.tree import build_tree
+from leakbook.errors import CaseError, StoreError
+from leakbook.model.graph import HeapGraph
+from leakbook.model.holdings import Holding, TypeRow
+from leakbook.model.run import Run
+from leakbook.views.holdings import Counts, Holdings
+
+SAVED_WITH_A_RUN = ("before.npz", "after.npz")
+ENGINE_SHARE = 0.25
+"""A runtime's own memory, whose types are in brackets, is listed only if it is this much of the whole."""
+SMALLEST_SHARE = 0.0001
+
+
+def read_heap(file: Path) -> HeapGraph:
+    if file.suffix != ".npz":
+        from leakbook.runtimes.v8.snapshot import read_snapshot
+
+        return read_snapshot(file)
+    try:
+        return HeapGraph.load(file)
+    except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile):
+        raise StoreError(f"{file} is not a heap that leakbook saved, or is damaged. Measure again.") from None
+
+
+def notable(holdings: list[Holding]) -> list[Holding]:
+    total = sum(each.bytes for each in holdings)
+    return [
+        each
+        for each in holdings
+        if each.bytes >= total * (ENGINE_SHARE if each.kept.startswith("(") else SMALLEST_SHARE)
+    ]
+
+
+class Heap:
+    """One or more snapshots of a process, oldest first. A question about one is put to the last."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self.files = files
+        self.first = self.last = read_heap(files[0])
+        self.tallies = [count_by_type(self.first)]
+        for file in files[1:]:
+            self.last = self.first  # lets go of the one before, while the next is read
+            self.last = read_heap(file)
+            self.tallies.append(count_by_type(self.last))
+
+    def __repr__(self) -> str:
+        return f"<heap of {len(self.last) - 1:,} objects, from {len(self.files)} snapshots>"
+
+    @cached_property
+    def queries(self) -> Queries:
+        return Queries(build_tree(self.last))
+
+    @cached_property
+    def rows(self) -> list[TypeRow]:
+        names = sorted({name for counts, _ in self.tallies for name in counts})
+        return [
+            TypeRow(name, *(tuple(tally[part][name] for tally in self.tallies) for part in (0, 1)))
+            for name in names
+        ]
+
+    def counts(self) -> Counts:
+        """Objects by type, the most bytes first."""
+        return Counts(sorted(self.rows, key=lambda row: -row.bytes[-1]))
+
+    def changes(self) -> Counts:
+        """The types whose count changed, the largest gain first."""
+        changed = (row for row in self.rows if row.counts[-1] != row.counts[0])
+        return Counts(sorted(changed, key=lambda row: row.counts[0] - row.counts[-1]))
+
+    def growth(self) -> Holdings:
+        """The holders that gained objects between the first snapshot and the last."""
+        leads = find_leads(self.first, self.last, 1) if self.first is not self.last else []
+        findings = [lead.finding for lead in leads if not lead.only_hidden or lead.finding.objects_per_step]
+        holdings = [
+            Holding(
+                each.holder,
+                each.path,
+                each.kept,
+                {name: round(count) for name, count in each.objects_per_step.items()},
+                round(each.bytes_per_step),
+            )
+            for each in findings
+        ]
+        return Holdings(notable(holdings), "gained")
+
+    def biggest(self, count: int = 10) -> Holdings:
+        """The objects that alone keep the most memory alive."""
+        return Holdings(notable(self.queries.biggest(count)), "retains")
+
+    def why_alive(self, type_name: str | None = None) -> Holdings:
+        """The paths that hold objects of a type; by default, of the one that the largest growth keeps."""
+        type_name = type_name or self.suspect.kept
+        if not (found := self.queries.why_alive(type_name)):
+            nearest = difflib.get_close_matches(
+                type_name, [row.name for row in self.rows if row.counts[-1]], 3
+            )
+            advice = f"Did you mean {' or '.join(nearest)}?" if nearest else "counts() lists the types."
+            raise CaseError(f"This heap has no {type_name}. {advice}")
+        return Holdings(found, "own size")
+
+    def retained(self, holder: str | None = None) -> Holdings:
+        """What would be freed with a holder, named as a finding names it; by default, the fastest growing."""
+        holder = holder or self.suspect.holder
+        if holder is None:
+            return Holdings([], "retains")
+        if not len(nodes := self.queries.find(holder)):
+            raise CaseError(f"This heap has nothing at {holder}. Copy a holder from growth() or biggest().")
+        return Holdings([self.queries.retained(nodes, holder)], "retains")
+
+    @cached_property
+    def suspect(self) -> Holding:
+        return (self.growth().holdings or self.biggest().holdings)[0]
+
+
+def open_heap(*sources: str | Path | Run) -> Heap:
+    """.heapsnapshot files from Node or Chrome, oldest first; or a saved run, or its folder."""
+    files: list[Path] = []
+    for source in sources:
+        path = source.folder if isinstance(source, Run) else Path(source).expanduser()
+        if path is None or (path.is_dir() and not (path / SAVED_WITH_A_RUN[0]).exists()):
+            raise CaseError(
+                f"{path or 'That run'} has no saved heap. Use `case.run()`, or .heapsnapshot files."
+            )
+        files += [path / name for name in SAVED_WITH_A_RUN] if path.is_dir() else [path]
+    if not files:
+        raise CaseError("open_heap needs a saved run, or at least one .heapsnapshot file.")
+    return Heap(files)
