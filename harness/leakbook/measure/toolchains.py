@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from leakbook.measure import pythons
+from leakbook.measure import nodes, pythons
 from leakbook.measure.cache import cache_root
 from leakbook.measure.case import Case, Variant
 from leakbook.model.contracts import Environment, Runtime
 from leakbook.runtimes.cpython import CPython
+from leakbook.runtimes.v8.locations import PACKAGES
+from leakbook.runtimes.v8.runtime import V8
 
 
 class Toolchain(Protocol):
@@ -52,5 +54,33 @@ class PythonToolchain:
         return CPython(environment, cache_root(), partial(pythons.find_memray, environment.executable))
 
 
+@dataclass(frozen=True)
+class NodeToolchain:
+    case: Case
+    variant: Variant
+
+    def executable(self) -> Path:
+        return nodes.find_node(self.variant.node, self.case.folder)
+
+    def identity(self) -> object:
+        return nodes.identity(self.executable(), self.variant.requirements, self.case.folder)
+
+    def install(self, environment: Environment) -> Environment:
+        variant = self.variant
+        packages = nodes.with_packages(
+            environment.executable, variant.requirements, self.case.folder, scripts=variant.install_scripts
+        )
+        return replace(environment, first_roots=(packages, *environment.first_roots))
+
+    def package_folders(self, environment: Environment) -> list[Path]:
+        around = (folder / PACKAGES for folder in (environment.cwd, *environment.cwd.parents))
+        return [
+            each for each in (*environment.first_roots, *around) if each.name == PACKAGES and each.is_dir()
+        ]
+
+    def runtime(self, environment: Environment) -> Runtime:
+        return V8(environment)
+
+
 def toolchain_for(case: Case, variant: Variant) -> Toolchain:
-    return PythonToolchain(case, variant)
+    return (NodeToolchain if nodes.is_node(case, variant) else PythonToolchain)(case, variant)

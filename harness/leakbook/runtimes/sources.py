@@ -13,6 +13,10 @@ CONTEXT_LINES = 3
 LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|node_modules)/")
 
 
+TEST_RUNNER = ("_pytest/", "pluggy/", "pytest_asyncio/")
+"""It calls the step, so it is never the caller that a reader looks for."""
+
+
 class Sources:
     def __init__(self, import_roots: Iterable[str], standard_library: str | None = None) -> None:
         self.roots = sorted(map(Path, import_roots), key=lambda root: -len(root.parts))
@@ -39,7 +43,8 @@ class Sources:
         if path.startswith(("<", "node:")):
             return path, "runtime"
         if installed := LIBRARY_FOLDER.match(path):
-            return path[installed.end() :], "library"
+            file = path[installed.end() :]
+            return file, "runtime" if file.startswith(TEST_RUNNER) else "library"
         if not Path(path).is_absolute():  # compiled elsewhere, as Cython modules are
             return path, "library"
         root = next((root for root in self.roots if Path(path).is_relative_to(root)), Path(path).parent)

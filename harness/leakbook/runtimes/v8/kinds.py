@@ -22,6 +22,8 @@ BY_TYPE = {
     "object shape": Kind("(object shape)", "builtin"),
 }
 """The names of these nodes are values, or say nothing."""
+ENGINE_KINDS = (ENGINE.name, BY_TYPE["code"].name, BY_TYPE["object shape"].name)
+"""V8's own bookkeeping, which grows as a program warms up."""
 BUILTINS = "Object Array Map Set WeakMap WeakSet WeakRef Promise Generator AsyncGenerator Date Error Proxy"
 BUFFERS = re.compile(r"(Shared)?ArrayBuffer|Buffer|DataView|(Big)?(Uint|Int|Float)\d+(Clamped)?Array")
 ROLES: dict[str, Role] = {

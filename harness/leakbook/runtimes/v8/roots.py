@@ -9,8 +9,9 @@ import numpy as np
 
 from leakbook.model.graph import ROOT, Column, Rank
 from leakbook.runtimes.v8.dump import NOWHERE, Dump, marked
+from leakbook.runtimes.v8.locations import NO_FILE, script_path
 from leakbook.runtimes.v8.references import IDENTIFIER, References
-from leakbook.runtimes.v8.scripts import Scripts, script_path
+from leakbook.runtimes.v8.scripts import Scripts
 
 ORIGINS = ("own", "library", "runtime")
 """Of equally short paths, the one from the user's own module wins."""
@@ -70,7 +71,7 @@ class Roots:
         _, same, copies = np.unique(dump.field("scope_info")[scopes], return_inverse=True, return_counts=True)
         runs = Counter(scripts.paths.values())
         paths = {scope: scripts.paths[script.item(scope)] for scope in scopes[copies[same] == 1].tolist()}
-        return {scope: path for scope, path in paths.items() if runs[path] == 1 and path != "<anonymous>"}
+        return {scope: path for scope, path in paths.items() if runs[path] == 1 and path != NO_FILE}
 
     def name_variables(self, scopes: Column) -> None:
         dump, references = self.dump, self.references
@@ -119,7 +120,7 @@ class Roots:
         )
         found = [(script_path(dump.text(name)), held) for name, held in pairs if NOWHERE not in (name, held)]
         loads = Counter(path for path, _ in found)
-        return [(path, held) for path, held in found if loads[path] == 1 and path != "<anonymous>"]
+        return [(path, held) for path, held in found if loads[path] == 1 and path != NO_FILE]
 
     def add_timers(self) -> None:
         dump = self.dump

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import string
 from functools import cached_property, lru_cache
-from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
@@ -13,23 +12,11 @@ from leakbook.model.graph import Column
 from leakbook.model.results import Origin
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import NOWHERE, Dump, marked
+from leakbook.runtimes.v8.locations import PROBE, SUFFIXES, script_path
 
-PROBE = "leakbook-probe.cjs"
-SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 LARGEST_SOURCE = 50_000_000
 LETTERS = (string.ascii_letters + string.digits + "_$").encode()
 ONLY_WORDS = bytes(byte if byte in LETTERS else ord(" ") for byte in range(256))
-
-
-def script_path(url: str) -> str:
-    """Without a host or a query, which may hold values. Code that has no file is `<anonymous>`."""
-    if url.startswith(("node:", "/")):
-        return url
-    path = url.partition("?")[0].partition("#")[0]
-    if path.startswith("file:///"):
-        return unquote(urlsplit(path).path)
-    name = path.replace("\\", "/").rpartition("/")[2]
-    return name if name.endswith(SUFFIXES) and not path.startswith("data:") else "<anonymous>"
 
 
 def words_in(text: bytes) -> frozenset[str]:
