@@ -383,7 +383,7 @@ async function answer(request) {
   } catch (error) {
     const lines = (error instanceof Refusal ? error.message : require("node:util").inspect(error)).split("\n");
     const during = phase === "step" ? `step ${(stepsDone + 1).toLocaleString("en")}` : phase;
-    return { error: lines.filter((line) => !line.includes(__filename) && !/^ +at .*node:internal/.test(line)).join("\n"), during };
+    return { error: lines.filter((line) => !line.includes(__filename) && !/^ +at .*(node:internal|Promise.all)/.test(line)).join("\n"), during };
   }
 }
 

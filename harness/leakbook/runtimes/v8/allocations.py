@@ -99,8 +99,8 @@ class Allocations:
         while node in self.calls:
             function, node = self.calls[node]
             name, path, _, _ = self.functions[function]
-            if path.endswith(PROBE):
-                break
+            if path.endswith(PROBE):  # what it asked of the runtime is none of the program's doing
+                return tuple(frames) if any(frame.origin != "runtime" for frame in frames) else ()
             if path != NO_FILE:
                 frames.append(self.frame(function, sign))
             if path != NO_FILE or re.fullmatch(r"[\w.]+", name):

@@ -59,12 +59,13 @@ def read_kinds(dump: Dump, scripts: Scripts) -> tuple[tuple[Kind, ...], Column]:
     def number(kind: Kind) -> int:
         return numbers.setdefault(kind, len(numbers))
 
-    kind = np.array([number(BY_TYPE.get(name, ENGINE)) for name in dump.node_types], np.int32)[dump.type]
     is_internal = dump.called(*(f"system / {name}" for name in INTERNALS), types=("hidden",))
-    named = dump.of_type("object", "native") | is_internal
+    named = dump.of_type("object", "native") | is_internal | dump.called_like("Node / ")
     used = np.flatnonzero(marked(len(dump.strings), dump.name[named]))
     by_name = np.zeros(len(dump.strings), np.int32)
     by_name[used] = [number(kind_called(dump.strings[n], bool(scripts.own_names[n]))) for n in used.tolist()]
+    # Objects are numbered first, so that a value and not its key stands for an entry.
+    kind = np.array([number(BY_TYPE.get(name, ENGINE)) for name in dump.node_types], np.int32)[dump.type]
     kind[named] = by_name[dump.name[named]]
 
     from_functions = dump.edges_from(scripts.functions)

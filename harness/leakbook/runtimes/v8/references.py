@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from leakbook.model.graph import ANY_ITEM, UNNAMED, Column, Rank
+from leakbook.model.graph import ANY_ITEM, ROOT, UNNAMED, Column, Rank
 from leakbook.runtimes.v8.dump import Dump, marked
 from leakbook.runtimes.v8.scripts import Scripts
 
@@ -17,6 +17,7 @@ ANY_PROPERTY = ".*"
 IDENTIFIER = re.compile(r"#?[A-Za-z_$][\w$]*")
 LONGEST_KEY = 60
 ENGINE_TYPES = ("code", "object shape")
+NATIVE = "native code"
 NATIVE_HOLDERS = ("(Global handles)", "(Traced handles)", "(Eternal handles)", "(Micro tasks)")
 
 
@@ -102,13 +103,7 @@ class References:
         to_engine[dump.edges_called("__proto__", kind="property")] = True
         rank[to_engine | is_engine[source]] = Rank.GUESSED
 
-        from_roots = dump.edges_from(np.flatnonzero(dump.of_type("synthetic")))
-        rank[from_roots] = Rank.GUESSED
-        is_native = dump.called(*NATIVE_HOLDERS, types=("synthetic",))
-        to_native = from_roots[is_native[target[from_roots]]]
-        self.label[to_native] = self.number("native code")
-        between = dump.of_type("synthetic", "native")[target[from_roots]]
-        rank[from_roots[between | is_native[source[from_roots]]]] = Rank.STACK
+        self.rank_roots()
 
         weak = dump.edges_of_type("weak")
         rank[weak] = DROPPED
@@ -118,3 +113,19 @@ class References:
         age, oldest = dump.id[source[shared]], np.full(len(dump), np.iinfo(np.uint32).max, np.uint32)
         np.minimum.at(oldest, target[shared], age)
         rank[shared[age != oldest[target[shared]]]] = DROPPED
+
+    def rank_roots(self) -> None:
+        """V8's own roots come last, and before them the handles by which native code holds an object."""
+        dump = self.dump
+        self.rank[dump.edges_from(np.flatnonzero(dump.of_type("synthetic")))] = Rank.GUESSED
+        tops = dump.edges_from(np.array([ROOT]))
+        self.label[tops] = self.number(NATIVE)
+        lists = tops[dump.called("(GC roots)", types=("synthetic",))[dump.target[tops]]]
+        self.rank[lists], self.label[lists] = Rank.STACK, UNNAMED
+        to_lists = dump.edges_from(dump.target[lists])
+        self.label[to_lists] = self.number("V8 internals")
+        to_handles = to_lists[dump.called(*NATIVE_HOLDERS, types=("synthetic",))[dump.target[to_lists]]]
+        self.rank[to_handles], self.label[to_handles] = Rank.STACK, self.number(NATIVE)
+        handles = dump.edges_from(dump.target[to_handles])
+        self.label[handles] = self.number(ANY_ITEM)
+        self.rank[handles[dump.of_type("object", "closure")[dump.target[handles]]]] = Rank.STACK

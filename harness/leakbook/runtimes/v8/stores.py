@@ -27,6 +27,7 @@ class Stores:
         self.fold_others("backing_store", "")
         self.fold_others("bindings", "bound argument")
         self.fold_others("parameters_and_registers", "local variable")
+        self.count_unowned()
 
     def claim(self, name: str) -> tuple[Column, Column]:
         """Owners and their stores, in order of store. One that several objects share stays as it is."""
@@ -130,3 +131,9 @@ class Stores:
         self.size[owners] += dump.size[stores]
         inner = dump.edges_from(stores)
         references.label[inner[references.rank[inner] == Rank.NAMED]] = references.number(label)
+
+    def count_unowned(self) -> None:
+        """The lists that V8 and native code keep for themselves."""
+        dump = self.dump
+        edges = dump.edges_from(np.flatnonzero(dump.of_type("array", "synthetic", "native")))
+        self.entries += self.count(dump.source[edges[self.references.rank[edges] != DROPPED]]).astype(np.int32)
