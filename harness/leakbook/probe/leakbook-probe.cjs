@@ -134,6 +134,24 @@ function countWarning({ name, stack }) {
 
 const inUse = ({ used_heap_size, external_memory }) => used_heap_size + external_memory;
 
+function readMeters() {
+  const heap = v8.getHeapStatistics();
+  const status = fs.readFileSync("/proc/self/status", "latin1");
+  const [rss, anonymous, threads] = ["VmRSS", "RssAnon", "Threads"].map((name) => +status.split(`${name}:`)[1].match(/\d+/)[0]);
+  return {
+    live: inUse(heap),
+    rss: rss * 1024,
+    outside: anonymous * 1024 - heap.total_physical_size - heap.external_memory,
+    fds: fs.readdirSync("/proc/self/fd").length,
+    threads,
+    tasks: 0,
+    timers: total(Object.values(timerLists), countTimers),
+    "gauge:external bytes": heap.external_memory,
+    "gauge:handles": process._getActiveHandles().length + process._getActiveRequests().length,
+    "gauge:listeners": emitters ? total(emitters, (each) => countListeners(each.deref() ?? {})) : NaN,
+  };
+}
+
 // Following a container to the line that stores into it
 
 const sizeOf = (type) => Object.getOwnPropertyDescriptor(type.prototype, "size").get;
@@ -300,28 +318,18 @@ const operations = {
   },
 
   async sample() {
-    if (!collect) prepareMeters();
     const gauges = await readGauges();
     await nextTurn();
     collect();
     await nextTurn(); // finalizers run now, and may let go of more
     collect();
-    const heap = v8.getHeapStatistics();
-    const status = fs.readFileSync("/proc/self/status", "latin1");
-    const [rss, anonymous, threads] = ["VmRSS", "RssAnon", "Threads"].map((name) => +status.split(`${name}:`)[1].match(/\d+/)[0]);
-    return {
-      live: inUse(heap),
-      rss: rss * 1024,
-      outside: anonymous * 1024 - heap.total_physical_size - heap.external_memory,
-      fds: fs.readdirSync("/proc/self/fd").length,
-      threads,
-      tasks: 0,
-      timers: total(Object.values(timerLists), countTimers),
-      "gauge:external bytes": heap.external_memory,
-      "gauge:handles": process._getActiveHandles().length + process._getActiveRequests().length,
-      "gauge:listeners": emitters ? total(emitters, (each) => countListeners(each.deref() ?? {})) : NaN,
-      ...Object.fromEntries([...gauges, ...watches.map((watch) => [`holder:${watch.name}`, watch.length])]),
-    };
+    return { ...readMeters(), ...Object.fromEntries([...gauges, ...watches.map((watch) => [`holder:${watch.name}`, watch.length])]) };
+  },
+
+  async rehearse() {
+    if (!collect) prepareMeters();
+    await nextTurn();
+    return readMeters();
   },
 
   /** The emitters that outlast warm-up are those on which listeners can pile up. */

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,9 @@ FEWEST_ENTRIES = 8
 """A property that holds fewer may be the head of a chain, whose length says nothing."""
 
 
+SUBSCRIBING = ("on", "once", "addListener", "_addListener", "prependListener", "addEventListener")
+REHEARSALS = 40
+"""V8 sets memory aside for a function once it has run a few times. The probe's own must not count."""
 OUTSIDE_NOISE = 1 << 20
 """Resident memory outside V8's heap wanders by this much as the collector touches and returns pages."""
 
@@ -35,11 +39,15 @@ class V8Inspector:
         self.call, self.scratch = channel.call, scratch
         self.sources = Sources(map(str, roots))
         self.outside = 0.0
+        self.rehearsals = REHEARSALS
         self.tracked: HeapGraph | None = None
         """The last snapshot, for as long as V8 keeps its ids."""
 
     def sample(self) -> dict[str, float]:
         self.stop_tracking()
+        while self.rehearsals:
+            self.call("rehearse")
+            self.rehearsals -= 1
         readings = {name: value for name, value in self.call("sample").items() if value is not None}
         if abs(readings["outside"] - self.outside) > OUTSIDE_NOISE:
             self.outside = readings["outside"]
@@ -125,7 +133,9 @@ class V8Inspector:
         fields = report.get("fields", {})
         declared = declared_bound(fields) if report.get("is_collection") else None
         evicting = evicts_at(self.sources.paths[stack[0].file], watch.attribute, fields) if stack else None
-        return Sighting(stack, report["entries"], declared or evicting, bound_declared=bool(declared))
+        return Sighting(
+            past_emitter(stack), report["entries"], declared or evicting, bound_declared=bool(declared)
+        )
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         """V8's profiler has no native frames."""
@@ -166,3 +176,9 @@ class V8Inspector:
         return Description(
             f"node {facts['version']}", versions_of(packages), files, tuple(sorted(folders)), warnings
         )
+
+
+def past_emitter(stack: Stack) -> Stack:
+    """A package's event emitter is as general as Node's own. The line that matters is the one that calls it."""
+    inside = list(takewhile(lambda frame: frame.origin == "library" and frame.function in SUBSCRIBING, stack))
+    return stack[len(inside) :] or stack

@@ -18,6 +18,7 @@ IDENTIFIER = re.compile(r"#?[A-Za-z_$][\w$]*")
 LONGEST_KEY = 60
 ENGINE_TYPES = ("code", "object shape")
 NATIVE = "native code"
+WEAK_TABLES = ("(Internalized strings)", "(External strings)", "(Retain maps)")
 NATIVE_HOLDERS = ("(Global handles)", "(Traced handles)", "(Eternal handles)", "(Micro tasks)")
 
 
@@ -124,6 +125,8 @@ class References:
         self.rank[lists], self.label[lists] = Rank.STACK, UNNAMED
         to_lists = dump.edges_from(dump.target[lists])
         self.label[to_lists] = self.number("V8 internals")
+        weak_tables = dump.called(*WEAK_TABLES, types=("synthetic",))
+        self.rank[dump.edges_from(np.flatnonzero(weak_tables))] = DROPPED
         to_handles = to_lists[dump.called(*NATIVE_HOLDERS, types=("synthetic",))[dump.target[to_lists]]]
         self.rank[to_handles], self.label[to_handles] = Rank.STACK, self.number(NATIVE)
         handles = dump.edges_from(dump.target[to_handles])

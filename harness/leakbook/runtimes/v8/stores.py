@@ -93,7 +93,7 @@ class Stores:
         ]
         table = np.searchsorted(stores, dump.source[inner])
         slot = dump.slot_numbers(inner)
-        is_weak = self.loosen_weak_tables(inner, slot)[stores]
+        is_weak = self.loosen_weak_tables(inner, slot)[stores] | dump.called("WeakMap", "WeakSet")[owners]
         inner, table, slot = (column[(slot >= 0) & ~is_weak[table]] for column in (inner, table, slot))
 
         # Subclasses have any name, so the size tells them apart: a power of two times 7 words, or times 5.
@@ -136,4 +136,6 @@ class Stores:
         """The lists that V8 and native code keep for themselves."""
         dump = self.dump
         edges = dump.edges_from(np.flatnonzero(dump.of_type("array", "synthetic", "native")))
-        self.entries += self.count(dump.source[edges[self.references.rank[edges] != DROPPED]]).astype(np.int32)
+        self.entries += self.count(dump.source[edges[self.references.rank[edges] != DROPPED]]).astype(
+            np.int32
+        )
