@@ -13,19 +13,28 @@ from typing import TYPE_CHECKING, Any
 
 from leakbook.errors import CaseError
 from leakbook.measure import runner
+from leakbook.measure.cache import cache_root
 from leakbook.measure.case import CASE_FILE, Case, Variant, load_case
+from leakbook.measure.trees import import_roots, project_root
 from leakbook.model.contracts import Progress, silent
 from leakbook.model.run import Plan, Run
-from leakbook.render.privacy import shareable
+from leakbook.render.privacy import scrubbed, shareable
 
 if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
     from leakbook.render.blocks import Block
     from leakbook.render.notes import Notes
+    from leakbook.views.explanation import Design, Explanation
+    from leakbook.views.fix import Fix
+    from leakbook.views.growth import Growth
     from leakbook.views.measurement import Measurement
+    from leakbook.views.monitoring import Monitoring
+    from leakbook.views.pull_request import PullRequest
+    from leakbook.views.stress import Stress
 
 NOTES_FILE = "notes.md"
 CASE_VARIABLE, FOLDER_VARIABLE = "LEAKBOOK_CASE", "LEAKBOOK_CASE_FROM"
 EXAMPLE = "data/cases/agent-terminate"
+SETS_APART = {"patch", "ref", "requirements"}
 PLAN_OPTIONS = ("steps", "max_seconds", "max_memory")
 
 
@@ -65,6 +74,72 @@ class Investigation:
         run = self.run(variant, fresh=fresh, **plan)
         return Measurement(run, self.check_command(run))
 
+    def reference(self) -> Measurement | None:
+        """The variant named good, if there is one to set beside the suspect."""
+        return self.measure("good") if self.has_besides("good") else None
+
+    def growth(self, variant: str | None = None) -> Growth:
+        """What grows?"""
+        from leakbook.views.growth import Growth
+
+        return Growth(self.run(variant))
+
+    def explain(self, variant: str | None = None) -> Explanation:
+        """Who holds it?"""
+        from leakbook.views.explanation import Explanation
+
+        return Explanation(self.run(variant), import_roots(project_root(self.case.folder)))
+
+    def design(self) -> Design:
+        """What will we change?"""
+        from leakbook.views.explanation import Design
+
+        fix = self.fix()
+        return Design(fix.before, self.notes, shareable(self.home) + f"/{NOTES_FILE}", fix.gone)
+
+    def fix(self) -> Fix:
+        """Did it work?"""
+        from leakbook.views.fix import Fix
+
+        return Fix(self, self.run(), self.run(self.fixed_variant) if self.fixed_variant else None)
+
+    def stress(self) -> Stress:
+        """Does it hold?"""
+        from leakbook.views.stress import Stress
+
+        return Stress.of(self)
+
+    def pull_request(self) -> PullRequest:
+        """Can others see it?"""
+        from leakbook.views.pull_request import PullRequest
+
+        return PullRequest(self, self.fix(), self.stress())
+
+    def monitoring(self, variant: str | None = None, history: Path | None = None) -> Monitoring:
+        """Does it stay fixed? By default, for the variant that was monitored last."""
+        from leakbook.measure.records import HISTORY_FILE, read_history
+        from leakbook.views.monitoring import Monitoring
+
+        records = read_history(history or self.home / HISTORY_FILE)
+        name = variant or (records[-1].variant if records else self.monitored_variant)
+        command = self.command("monitor", *["--variant", name] * (name != self.monitored_variant))
+        return Monitoring([each for each in records if each.variant == name], command)
+
+    def has_besides(self, variant: str) -> bool:
+        """Whether the case has that variant besides the suspect."""
+        return variant in self.case.variants and variant != self.case.default_variant
+
+    @property
+    def fixed_variant(self) -> str | None:
+        return "fixed" if self.has_besides("fixed") else None
+
+    @property
+    def monitored_variant(self) -> str:
+        """The code as it stands, which is where a merged fix ends up. Failing that, the fix."""
+        names = (self.case.default_variant, *self.case.variants)
+        plain = (name for name in names if not self.case.variant(name).model_fields_set & SETS_APART)
+        return next(plain, self.fixed_variant or names[0])
+
     @property
     def home(self) -> Path:
         """Where the case's notes, history and notebooks are. A bare scenario has a folder beside it."""
@@ -82,12 +157,22 @@ class Investigation:
         return Notes(file.read_text("utf-8-sig", errors="replace") if file.is_file() else "")
 
     @property
+    def target_path(self) -> tuple[Path, str]:
+        """The target's folder or file, and the rest of a pytest node id."""
+        path, separator, test = self.case.target.partition("::")
+        if self.home == self.case.folder:
+            return self.home / Path(path).name if path.endswith(".toml") else self.home, ""
+        return self.case.folder / (path if separator else Path(path).name), separator + test
+
+    @property
     def target(self) -> str:
         """As a page may show it."""
-        if self.home == self.case.folder:
-            return shareable(self.home)
-        path, separator, test = self.case.target.partition("::")
-        return shareable(self.case.folder / (path if separator else Path(path).name)) + separator + test
+        path, test = self.target_path
+        return shareable(path) + test
+
+    def scrubbed(self, text: str) -> str:
+        """Without the paths of this machine."""
+        return scrubbed(text, [self.case.folder, project_root(self.case.folder), cache_root()])
 
     @property
     def options(self) -> dict[str, Any]:
@@ -114,9 +199,8 @@ class Investigation:
         return shlex.join(words)
 
     def check_command(self, run: Run) -> str:
-        arguments = ["--variant", run.variant] * bool(self.case.settings.variants) + [
-            "--stress"
-        ] * run.plan.stress
+        arguments = ["--variant", run.variant] * bool(self.case.settings.variants)
+        arguments += ["--stress"] * run.plan.stress
         arguments += ["--concurrency", str(run.plan.concurrency)] * (run.plan.concurrency > 1)
         return replace(self, plan=run.plan).command("check", *arguments)
 

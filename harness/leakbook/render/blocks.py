@@ -123,6 +123,9 @@ class Heading(Block):
     def markdown(self) -> str:
         return f"{'#' * self.level} {inline.markdown(self.text)}"
 
+    def metadata(self) -> dict[str, Any]:
+        return {"heading": self.level}
+
 
 @dataclass(frozen=True)
 class Code(Block):

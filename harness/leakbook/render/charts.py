@@ -18,7 +18,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 from leakbook.model.run import Run
 from leakbook.render import inline
 from leakbook.render.attachments import attach, draft_folder
-from leakbook.render.series import growth_series, unit_of
+from leakbook.render.series import axis_names, growth_series, traces
 
 ROLE_COLOURS = {"bad": "#D55E00", "fixed": "#0072B2", "good": "#009E73"}
 OTHER_COLOURS = ("#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
@@ -104,10 +104,22 @@ def widen(axes: Axes, span: float) -> None:
         axes.set_ylim(min(low, -span * 0.05) if low <= 0 else low - span * 0.05, low + span)
 
 
+def draw_traces(axes: Axes, runs: Mapping[str, Run], table: str, meter: str) -> None:
+    for run, style in zip(runs.values(), styles(runs), strict=True):
+        for trace in traces(getattr(run, table), meter):
+            axes.plot(*trace, **style)
+            style["label"] = None
+    widen(axes, SMALLEST_SPAN * (10 if meter == "rss" else 1))
+
+
 def growth_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
     """Live bytes by step, for runs by their labels. The first one's warm-up is shaded."""
     chart, first = Chart(name, title), next(iter(runs.values()))
-    axes = chart.panel(f"{unit_of(first)}s".capitalize(), "Live memory gained")
+    axes = chart.panel(*axis_names(first))
+    if first.is_command:
+        draw_traces(axes, runs, "samples", "rss")
+        legend(axes)
+        return chart
     series = [growth_series(run) for run in runs.values()]
     ends = [steps[-1] for steps, _ in series if steps]
     last = min(max(ends), LONGEST_RATIO * min(ends)) if ends else 0
@@ -129,10 +141,7 @@ def heap_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
     chart = Chart(name, title, 3.0)
     for index, (meter, label) in enumerate({"heap": "Heap gained", "rss": "RSS gained"}.items(), 1):
         axes = chart.panel("Seconds", label, (1, 2, index))
-        for run, style in zip(runs.values(), styles(runs), strict=True):
-            values = run.curve.get(meter, [])
-            axes.plot(run.curve.get("seconds", []), [value - values[0] for value in values], **style)
-        widen(axes, SMALLEST_SPAN * (10 if meter == "rss" else 1))
+        draw_traces(axes, runs, "curve", meter)
     legend(chart.axes[0])
     return chart
 

@@ -17,6 +17,11 @@ def code(name: object) -> str:
     return MARK + str(name).replace(MARK, "") + MARK
 
 
+def marked(text: str) -> str:
+    """Our own text, whose names are in backticks."""
+    return text.replace("`", MARK)
+
+
 def plain(text: str) -> str:
     return text.replace(MARK, "")
 

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
+from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 import leakbook
@@ -51,11 +52,22 @@ def exporter() -> TemplateExporter:
         template_name="base",
         raw_template=(TEMPLATES / "cells.html.j2").read_text("utf-8"),
         default_preprocessors=[],
+        filters={"markdown2html": MarkdownIt().enable("table").render},
     )
 
 
+def about(output: NotebookNode, key: str) -> Any:
+    return output.get("metadata", {}).get(METADATA, {}).get(key)
+
+
 def is_empty(output: NotebookNode) -> bool:
-    return bool(output.get("metadata", {}).get(METADATA, {}).get("empty"))
+    return bool(about(output, "empty"))
+
+
+def starts_section(cell: NotebookNode) -> bool:
+    if cell.cell_type == "markdown":
+        return bool(cell.source.startswith("## "))
+    return any(about(output, "heading") == 2 for output in cell.get("outputs", ()))
 
 
 def cells_html(notebook: NotebookNode) -> Markup:
@@ -63,7 +75,7 @@ def cells_html(notebook: NotebookNode) -> Markup:
     sections: list[list[NotebookNode]] = [[]]
     notebook = copy.deepcopy(notebook)
     for cell in notebook.cells:
-        if cell.cell_type == "markdown" and cell.source.startswith("## "):
+        if starts_section(cell):
             sections.append([])
         sections[-1].append(cell)
     kept = []
@@ -81,7 +93,7 @@ def cells_html(notebook: NotebookNode) -> Markup:
 
 def answer_of(notebook: NotebookNode) -> Answer:
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
-    answers = (output.get("metadata", {}).get(METADATA, {}).get("answer") for output in outputs)
+    answers = (about(output, "answer") for output in outputs)
     return next((Answer(**each) for each in answers if each), Answer("done", "waiting", "See the page."))
 
 
@@ -110,13 +122,13 @@ def overall(entries: Mapping[str, Entry]) -> Answer:
     return replace(first, next=advice)
 
 
-def index_html(title: str, entries: Mapping[str, Entry], command: str, chart: bytes, ending: Block) -> str:
+def index_html(title: str, entries: Mapping[str, Entry], chart: bytes, ending: Block) -> str:
     written = max(entry.written for entry in entries.values())
 
     def row(phase: Phase) -> tuple[Phase, Answer, str]:
         if not (entry := entries.get(phase.name)):
-            how = code(f"{command} --phase {phase.name}")
-            return phase, Answer("not run", "waiting", f"{phase.question} Run {how}."), ""
+            how = code(f"--phase {phase.name}")
+            return phase, Answer("not run", "waiting", f"{phase.question} Run the report with {how}."), ""
         return (
             phase,
             entry.answer,

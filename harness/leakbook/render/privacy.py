@@ -18,8 +18,11 @@ def shareable(path: Path) -> str:
 
 def scrubbed(text: str, folders: Iterable[Path] = ()) -> str:
     """The last line of defence, for paths in source lines and in the output of a user's own cells."""
-    names = {Path.home(): "~", Path(sys.prefix): "<python>", Path.cwd(): "."}
-    names |= {folder: shareable(folder) for folder in folders}
+    names = {Path(sys.prefix): "<python>", Path.cwd(): "."} | {
+        folder: shareable(folder) for folder in folders
+    }
+    # /app or /tmp says nothing about its owner, and may well be a route or a string in the source.
+    names = {path: name for path, name in names.items() if len(path.parts) > 2} | {Path.home(): "~"}
     spellings = {str(each): name for path, name in names.items() for each in (path, path.resolve())}
     for path in sorted(spellings.keys() - {os.sep}, key=len, reverse=True):
         name = spellings[path].replace("\\", r"\\")

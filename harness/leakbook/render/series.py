@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
+from itertools import groupby, repeat
+
 from leakbook.model.results import Result
-from leakbook.model.run import Run
+from leakbook.model.run import Run, Table
 from leakbook.model.units import amount, size
 
 
 def unit_of(run: Run) -> str:
     """What the run's rate is counted in."""
-    return "step"
+    return "run" if run.is_command else "step"
+
+
+def axis_names(run: Run) -> tuple[str, str]:
+    return ("Seconds", "RSS gained") if run.is_command else ("Steps", "Live memory gained")
+
+
+def traces(table: Table, meter: str) -> list[tuple[list[float], list[float]]]:
+    """Seconds, and the bytes gained by then: one trace, or one for each run of a whole command."""
+    seconds, values = table.get("seconds", []), table.get(meter, [])
+    rows = zip(table.get("run", repeat(1)), seconds, values, strict=False)
+    runs = [list(each) for _, each in groupby(rows, key=lambda row: row[0])]
+    return [([row[1] for row in each], [row[2] - each[0][2] for row in each]) for each in runs]
 
 
 def growth_series(run: Run) -> tuple[list[float], list[float]]:
     """Steps, and the bytes gained by each. A library's own mappings count if the verdict counted them."""
+    if run.is_command:
+        return [([], []), *traces(run.samples, "rss")][-1]
     steps, live = run.samples.get("step", []), run.samples.get("live", [])
     judged = [index for index, step in enumerate(steps) if step >= run.result.judged_from]
 

@@ -11,7 +11,7 @@ from leakbook.model.run import Run
 from leakbook.model.units import size
 from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted
-from leakbook.render.series import interval, rate, signed, unit_of
+from leakbook.render.series import interval, rate, signed, traces, unit_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 TONES: dict[Verdict, Tone] = {"leak": "bad", "no-leak": "good", "inconclusive": "unsure"}
 MOST_VERSIONS = 30
-LEVEL_BYTES = 100_000
 
 
 def subject(run: Run) -> str:
@@ -58,6 +57,20 @@ def verdict_table(runs: Mapping[str, Run], first_column: str = "Variant") -> Tab
     return Table([first_column, "Verdict", f"Per {unit}", "Interval", f"{unit}s".capitalize()], rows)
 
 
+def chart_title(run: Run) -> str:
+    result, unit = run.result, unit_of(run)
+    if leaks_memory(result):
+        return f"Leak: {rate(result)} per {unit}, still growing after {counted(result.steps, unit)}"
+    reason = result.reason.partition(". ")[0].removesuffix(".")
+    return f"{verdict_words(result).capitalize()}. {reason}"
+
+
+def live_plot(name: str, run: Run, *others: Run) -> Chart:
+    from leakbook.render.charts import growth_chart
+
+    return growth_chart(name, chart_title(run), {each.variant: each for each in (run, *others)})
+
+
 def heap_plot(name: str, runs: Mapping[str, Run]) -> Chart | Block:
     """Nothing, if every run ended before the profiler's turn."""
     from leakbook.render.charts import heap_chart
@@ -67,15 +80,12 @@ def heap_plot(name: str, runs: Mapping[str, Run]) -> Chart | Block:
         return NOTHING
     changes = []
     for label, run in profiled.items():
-        gain, steps = run.curve["heap"][-1] - run.curve["heap"][0], counted(run.curve_steps, unit_of(run))
-        change = (
-            "is level"
-            if abs(gain) < LEVEL_BYTES / 10
-            else f"{'gains' if gain > 0 else 'loses'} {size(abs(gain))}"
-        )
-        changes.append(f"{change} over {steps}" if len(profiled) == 1 else f"{change} in {label}")
+        gain = traces(run.curve, "heap")[-1][1][-1]
+        steps = "a run" if run.is_command else counted(run.curve_steps, "step")
+        change = f"{'+' * (gain > 0)}{size(gain)}"
+        changes += [f"{label} {change} over {steps}"] * (run.plan.concurrency == 1)
     on_node = next(iter(profiled.values())).provenance.runtime.lower().startswith("node")
-    return heap_chart(name, f"{'V8' if on_node else 'memray'}'s heap {'; '.join(changes)}", profiled)
+    return heap_chart(name, f"{'V8' if on_node else 'memray'}'s heap: {', '.join(changes)}", profiled)
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,18 +112,12 @@ class Measurement(View):
         """The samples."""
         return frame(self.run.samples)
 
-    def plot(self) -> Chart:
+    def plot(self, beside: Measurement | None = None) -> Chart:
         """Live bytes by step."""
-        from leakbook.render.charts import growth_chart
+        return live_plot("baseline", self.run, *([beside.run] if beside else []))
 
-        result, unit = self.result, unit_of(self.run)
-        steps = counted(result.steps, unit)
-        title = {
-            "leak": f"Leak: {rate(result)} per {unit}, still growing after {steps}",
-            "no-leak": f"No leak: {result.reason[:1].lower()}{result.reason[1:-1]}",
-            "inconclusive": f"Inconclusive after {steps}",
-        }[result.verdict]
-        return growth_chart("baseline", title, {self.run.variant: self.run})
+    def beside(self, other: Measurement | None) -> Block:
+        return verdict_table({each.run.variant: each.run for each in (other, self)}) if other else NOTHING
 
     def plot_heap(self) -> Chart | Block:
         """The profiler's heap, and RSS, over time."""
@@ -121,13 +125,19 @@ class Measurement(View):
 
     def facts(self) -> Table:
         result, source, unit = self.result, self.run.provenance, unit_of(self.run)
+        warm_up = (
+            "each judged on its second half"
+            if self.run.is_command
+            else f"the first {result.judged_from:,} of them warm-up"
+        )
         versions = [f"{name} {version}" for name, version in source.versions.items()]
         more = [f"{len(versions) - MOST_VERSIONS} more"] * (len(versions) > MOST_VERSIONS)
         rows = {
             "Command": code(self.command),
             "Rate": f"{rate(result)} per {unit} ({interval(result)})",
-            "At that rate": f"{size(result.bytes_per_step * 1e6)} per million {unit}s" * leaks_memory(result),
-            "Rests on": f"{counted(result.steps, unit)}, the first {result.judged_from:,} of them warm-up",
+            "At that rate": f"{size(result.bytes_per_step * 1e6)} per million {unit}s"
+            * (leaks_memory(result) and not self.run.is_command),
+            "Rests on": f"{counted(result.steps, unit)}, {warm_up}",
             "Runtime": source.runtime,
             "Packages": ", ".join(versions[:MOST_VERSIONS] + more),
             "Measured": f"{source.started[:16].replace('T', ' at ')} UTC, in {source.seconds:.0f} s",

@@ -22,8 +22,10 @@ def notebook_for(investigation: Investigation, name: str) -> Path:
     return own if own.is_file() else SHIPPED / name
 
 
-def copy_missing(folder: Path) -> None:
+def copy_missing(folder: Path) -> list[str]:
+    """The names of those copied."""
     folder.mkdir(parents=True, exist_ok=True)
-    for notebook in SHIPPED.glob("*.ipynb"):
-        if not (folder / notebook.name).exists():
-            shutil.copyfile(notebook, folder / notebook.name)
+    missing = [each.name for each in sorted(SHIPPED.glob("*.ipynb")) if not (folder / each.name).exists()]
+    for name in missing:
+        shutil.copyfile(SHIPPED / name, folder / name)
+    return missing

@@ -8,19 +8,35 @@ from collections.abc import Callable, Set
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import psutil
 
 from leakbook.investigation import Investigation
+from leakbook.views.stress import trials
 
 MOST_AT_ONCE = 4
 """Each may be a leaking program on its way to the memory limit."""
 
 
 def jobs_for(case: Investigation, phases: Set[str]) -> list[Callable[[], object]]:
+    """The suspect comes first, since a scenario that fails does so there."""
+
+    def regression_test(variant: str) -> None:
+        case.fix().test.outcomes(case.run(variant))
+
+    both = [case.case.default_variant, *filter(None, [case.fixed_variant])]
     jobs: list[Callable[[], object]] = []
-    if phases - {"versions", "commits", "monitoring"}:
+    if phases & {"fix_design", "fix", "pull_request"}:
+        jobs += [partial(case.run, variant) for variant in both]
+    elif phases & {"baseline", "instrumentation", "root_cause"}:
         jobs.append(case.run)
+    if "baseline" in phases:
+        jobs.append(case.reference)
+    if phases & {"stress", "pull_request"}:
+        jobs += trials(case).values()
+    if phases & {"fix", "pull_request"}:
+        jobs += [partial(regression_test, variant) for variant in both]
     return jobs
 
 

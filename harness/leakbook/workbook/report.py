@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leakbook.investigation import Investigation
-from leakbook.measure.cache import cache_root, digest
+from leakbook.measure.cache import digest
 from leakbook.render.attachments import DRAFT_VARIABLE
 from leakbook.render.blocks import NOTHING, Group, Heading
 from leakbook.render.pages import Entry, answer_of, cells_html, index_html, page_html
 from leakbook.render.phases import ANSWERS, ON_REQUEST, ROADMAP, Phase
-from leakbook.render.privacy import scrubbed
 from leakbook.workbook.folder import Manifest, ReportFolder, checksum
 from leakbook.workbook.kernel import Kernel, started_kernel
 from leakbook.workbook.notebooks import notebook_for
@@ -80,7 +79,11 @@ class Report:
         for file in sorted(draft.rglob("*")):
             if file.is_file() and file.name != ANSWERS:
                 is_text = file.suffix in (".md", ".py")
-                content = self.scrub(file.read_text("utf-8")).encode() if is_text else file.read_bytes()
+                content = (
+                    self.investigation.scrubbed(file.read_text("utf-8")).encode()
+                    if is_text
+                    else file.read_bytes()
+                )
                 files[file.relative_to(draft).as_posix()] = content
                 file.unlink()
         return Page(phase, Entry(answer_of(notebook), self.written), cells_html(notebook), files)
@@ -97,7 +100,7 @@ class Report:
                 }
             if isinstance(value, list):
                 return list(map(clean, value))
-            return self.scrub(value) if isinstance(value, str) else value
+            return self.investigation.scrubbed(value) if isinstance(value, str) else value
 
         shown = {"case_path": self.investigation.target, "options": self.investigation.options}
         notebook.metadata.papermill = {"parameters": shown}
@@ -106,9 +109,6 @@ class Report:
                 cell.source = translate_parameters("python3", "python", shown)
         cleaned: NotebookNode = nbformat.from_dict(clean(notebook))  # type: ignore[no-untyped-call]
         return cleaned
-
-    def scrub(self, text: str) -> str:
-        return scrubbed(text, [self.investigation.case.folder, cache_root()])
 
     def earlier(self, replaced: Sequence[str]) -> Manifest:
         """What stays of the report in the folder: this case's other pages."""
@@ -127,7 +127,7 @@ class Report:
     def publish(self, pages: Sequence[Page]) -> Manifest:
         manifest, title = (
             self.earlier([page.phase.name for page in pages]),
-            self.scrub(self.investigation.case.title),
+            self.investigation.scrubbed(self.investigation.case.title),
         )
         manifest.pages |= {page.phase.name: page.entry for page in pages}
         contents: dict[str, bytes] = {}
@@ -146,10 +146,8 @@ class Report:
         ending = Group(
             Group(Heading("Notes", 2), notes) if notes.text else NOTHING, self.investigation.reproduce()
         )
-        index = index_html(
-            title, manifest.pages, self.investigation.command("report"), next(charts, b""), ending
-        )
-        contents[INDEX] = self.scrub(index).encode()
+        index = index_html(title, manifest.pages, next(charts, b""), ending)
+        contents[INDEX] = self.investigation.scrubbed(index).encode()
         manifest.files[INDEX] = ("", checksum(contents[INDEX]))
         self.folder.publish(manifest, contents)
         return manifest

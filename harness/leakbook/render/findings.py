@@ -1,0 +1,108 @@
+"""A finding on a page: its retaining path, the source around each line, and its stack."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from leakbook.model.results import Finding, Frame
+from leakbook.render import inline
+from leakbook.render.blocks import Block, Folded, Group, Heading, Paragraph, Table
+from leakbook.render.inline import code
+from leakbook.render.text import STORED_AT, cited_allocations, growth
+
+LONGEST_LINE = 200
+"""A bundled file may be one line."""
+
+
+@dataclass(frozen=True)
+class RetainingPath(Block):
+    hops: Sequence[str]
+
+    def html(self) -> Markup:
+        hops = Markup().join(Markup("<li><code>{}</code></li>").format(hop) for hop in self.hops)
+        return Markup('<ol class="path" aria-label="Retaining path">{}</ol>').format(hops)
+
+    def markdown(self) -> str:
+        return inline.markdown(" → ".join(map(code, self.hops)))
+
+
+@dataclass(frozen=True)
+class Source(Block):
+    role: str
+    frame: Frame
+    inferred: bool = False
+
+    @property
+    def caption(self) -> str:
+        function = f", in {code(self.frame.function)}" * bool(self.frame.function)
+        return (
+            f"{self.role} {code(self.frame.place)}{function}" + " (inferred from the source)" * self.inferred
+        )
+
+    def html(self) -> Markup:
+        frame = self.frame
+        lines = textwrap.dedent("\n".join(frame.context)).split("\n") if frame.context else []
+        width = len(str(frame.context_line + len(lines)))
+        listing = Markup().join(
+            Markup("<{0}><i>{1}  </i>{2}</{0}>").format(
+                "mark" if number == frame.line else "span", f"{number:>{width}}", text[:LONGEST_LINE]
+            )
+            for number, text in enumerate(lines, frame.context_line)
+        )
+        listing = listing and Markup("<pre><code>{}</code></pre>").format(listing)
+        return Markup('<div class="source">{}{}</div>').format(inline.html(self.caption), listing)
+
+    def markdown(self) -> str:
+        source = f": {code(self.frame.source[:LONGEST_LINE])}" * bool(self.frame.source)
+        return "- " + inline.markdown(self.caption + source)
+
+
+def title_of(finding: Finding) -> str:
+    if finding.holder:
+        return code(finding.holder)
+    site = site_of(finding)
+    return f"{code(finding.kept)} that nothing holds" + (f", from {code(site.place)}" if site else "")
+
+
+def site_of(finding: Finding) -> Frame | None:
+    """The line to change, or the nearest one to it."""
+    return finding.stored_at or next(iter(reversed(cited_allocations(finding))), None)
+
+
+def sources(finding: Finding) -> Iterator[Source]:
+    stored = STORED_AT.get(finding.mechanism, "stored at").capitalize()
+    lines = [(stored, finding.stored_at, "stored_at"), ("Called from", finding.called_from, "called_from")]
+    lines += [("Allocated at", frame, "") for frame in cited_allocations(finding)]
+    seen = set()
+    for role, frame, field in lines:
+        if frame and (frame.place, frame.function) not in seen:
+            seen.add((frame.place, frame.function))
+            yield Source(role, frame, field in finding.inferred or frame.inferred)
+
+
+def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Block:
+    others = f" It is also held by {inline.listed(map(code, finding.also_held_by))}." * bool(
+        finding.also_held_by
+    )
+    cost = growth(finding).replace(f" {finding.kept} ", f" {code(finding.kept)} ", 1)
+    stack = [
+        [code(each.place), code(each.function), code(each.source[:LONGEST_LINE])]
+        for each in finding.allocated_at
+    ]
+    return Group(
+        Heading(f"{number}. {title_of(finding)}"),
+        Paragraph(f"{cost}. Mechanism: {finding.mechanism}.{others}"),
+        *([RetainingPath((*finding.path, finding.kept))] if finding.path else []),
+        *sources(finding),
+        *(
+            []
+            if brief
+            else [
+                Folded("Allocation stack, innermost first", Table(["Line", "Function", "Source"], stack, 40))
+            ]
+        ),
+    )
