@@ -20,8 +20,7 @@ def patched(
     environment: Environment, patch: Path, sources: Sequence[Path], package_folders: Sequence[Path]
 ) -> Environment:
     """The patch's paths may start at any of the source or package folders."""
-    listing = git_apply(patch, ["--numstat", "-z"], patch.parent, f"{patch.name} is not a patch. {REMEDY}")
-    files = [Path(row.split("\t", 2)[-1]) for row in listing.split("\0") if row]
+    files = changed_files(patch)
     base = max([*sources, *package_folders], key=lambda base: sum((base / file).exists() for file in files))
     installed = base in package_folders
     parts = sorted({base / file.parts[0] for file in files}) if installed else [base]
@@ -32,7 +31,7 @@ def patched(
         (folder / name).mkdir()
         for part in parts:
             copy_tree(part, folder / name / part.relative_to(base))
-        git_apply(patch, ["--ignore-whitespace"], folder / name, f"{patch.name} does not apply. {REMEDY}")
+        apply(patch, folder / name)
 
     copy = built("copies", [patch.read_bytes(), *map(tree_signature, parts)], build) / name
     moved = replace(environment, copies={base: copy})
@@ -44,6 +43,15 @@ def patched(
         copies={**environment.copies, base: copy},
         changed=tuple(copy / file for file in files),
     )
+
+
+def changed_files(patch: Path) -> list[Path]:
+    listing = git_apply(patch, ["--numstat", "-z"], patch.parent, f"{patch.name} is not a patch. {REMEDY}")
+    return [Path(row.split("\t", 2)[-1]) for row in listing.split("\0") if row]
+
+
+def apply(patch: Path, folder: Path) -> None:
+    git_apply(patch, ["--ignore-whitespace"], folder, f"{patch.name} does not apply. {REMEDY}")
 
 
 def git_apply(patch: Path, options: list[str], folder: Path, failure: str) -> str:

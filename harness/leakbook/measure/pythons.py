@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
+import json
 import os
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from leakbook.errors import SetupError
 from leakbook.measure.cache import built, run_tool
 from leakbook.measure.trees import enclosing_folders, tree_signature
 
-LIST_PACKAGE_FOLDERS = "import sys; print(*[p for p in sys.path if p.endswith('-packages')], sep='\\n')"
+LIST_IMPORT_PATH = "import sys; print(*sys.path, sep='\\n')"
 
 
 def uv(*arguments: str | Path, failure: str, cwd: Path | None = None) -> str:
@@ -56,9 +58,28 @@ def with_packages(python: Path, requirements: Sequence[str], folder: Path) -> Pa
     return built("environments", key, build) / "env" / "bin" / "python"
 
 
-def package_folders(python: Path) -> list[Path]:
-    listing = run_tool([python, "-B", "-c", LIST_PACKAGE_FOLDERS], f"{python} does not run. Name another.")
+def layered_over(python: Path, home: Path) -> Path:
+    """A new environment, with pip, that sees the packages of this one and cannot change them."""
+    uv("venv", "--no-project", "--seed", "--python", python, home, failure="Could not make an environment.")
+    beneath = "".join(f"import site; site.addsitedir({str(each)!r})\n" for each in package_folders(python))
+    (package_folders(home / "bin" / "python")[0] / "zz-beneath.pth").write_text(beneath, "utf-8")
+    return home / "bin" / "python"
+
+
+def import_path(python: Path) -> list[Path]:
+    listing = run_tool([python, "-B", "-c", LIST_IMPORT_PATH], f"{python} does not run. Name another.")
     return list(map(Path, filter(None, listing.splitlines())))
+
+
+def package_folders(python: Path) -> list[Path]:
+    return [entry for entry in import_path(python) if entry.name.endswith("-packages")]
+
+
+def has_installed(python: Path, project: Path) -> bool:
+    """Whether its own environment holds a package that was built from that folder."""
+    origins = python.parent.parent.glob("lib/*/site-packages/*.dist-info/direct_url.json")
+    urls = (unquote(json.loads(origin.read_bytes())["url"]) for origin in origins)
+    return any(Path(url.removeprefix("file://")).is_relative_to(project) for url in urls)
 
 
 def find_memray(python: Path, abi: str) -> Path:

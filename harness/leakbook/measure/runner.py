@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import leakbook
-from leakbook.errors import SetupError
 from leakbook.measure import environments
 from leakbook.measure.case import Case, Variant
 from leakbook.measure.measurement import UNDESCRIBED, Measurement
@@ -63,7 +62,7 @@ def measure(
         )
         run = measurement.take(name, folder)
     described = measurement.description
-    require_changed_code(environment, described)
+    environments.require_own_code(case, environment, described)
     provenance = Provenance(
         command=command_line(case, name, variant, plan),
         started=datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
@@ -81,21 +80,6 @@ def with_test_runner(case: Case, variant: Variant) -> Variant:
     if not (case.settings.pytest and variant.requirements):
         return variant
     return variant.model_copy(update={"requirements": (*variant.requirements, "pytest")})
-
-
-def require_changed_code(environment: Environment, description: Description) -> None:
-    """Or the verdict would be about some other copy of the code."""
-    code = [
-        path
-        for path in environment.changed
-        if path.is_dir() or path.suffix in {f.suffix for f in description.files}
-    ]
-    if code and not any(file.is_relative_to(path) for file in description.files for path in code):
-        names = ", ".join(path.name for path in code[:5])
-        raise SetupError(
-            f"The run imported none of this variant's own code ({names}), so it measured something else. "
-            "Check that the scenario uses that code, and imports it by name."
-        )
 
 
 def inputs_of(environment: Environment, description: Description, started: float) -> dict[str, str]:

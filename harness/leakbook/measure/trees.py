@@ -47,12 +47,14 @@ def tree_signature(path: Path) -> list[tuple[str, int, int]]:
     return [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
 
 
-def copy_tree(original: Path, copy: Path) -> None:
-    """Large files and linked folders are linked, since a patch can change neither."""
+def copy_tree(original: Path, copy: Path, *, for_build: bool = False) -> None:
+    """Large files and linked folders are linked, since a patch can change neither. A build could."""
     for file in source_files(original) if original.is_dir() else [original]:
+        if for_build and file.name == "node_modules":
+            continue
         destination = copy / file.relative_to(original)
         destination.parent.mkdir(parents=True, exist_ok=True)
-        if file.is_dir() or file.stat().st_size > LARGEST_COPIED:
+        if file.is_dir() or (file.stat().st_size > LARGEST_COPIED and not for_build):
             os.symlink(file, destination)
         else:
             shutil.copy(file, destination)

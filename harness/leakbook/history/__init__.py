@@ -1,0 +1,1 @@
+"""Which change did it: variants side by side, suspects, bisection and revert."""

@@ -1,0 +1,54 @@
+"""Any number of variants, under one plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from leakbook.history.bench import Bench, Order, Subject
+from leakbook.model.comparison import Comparison, TypeRow
+from leakbook.model.run import Run
+
+CENSUS_STEPS = 100
+
+
+def compare(
+    subject: Subject, names: Sequence[str] = (), *, jobs: int | None = None, fresh: bool = False
+) -> Comparison:
+    """A variant that cannot run is reported beside the rest, unless none can."""
+    bench, plan = Bench(subject, jobs, fresh), replace(subject.plan, profile=True)
+    orders = [
+        Order(name, subject.variant(name), plan) for name in dict.fromkeys(names or subject.case.variants)
+    ]
+    outcomes = dict(zip((order.name for order in orders), bench.measure(orders), strict=True))
+    runs = {name: each for name, each in outcomes.items() if isinstance(each, Run)}
+    failures = {name: each for name, each in outcomes.items() if not isinstance(each, Run)}
+    if not runs:
+        raise next(iter(failures.values()))
+
+    # Adaptive runs end at different steps, and counts compare only at the same one.
+    steps = plan.steps or max(
+        1, min(CENSUS_STEPS, *(run.result.steps or CENSUS_STEPS for run in runs.values()))
+    )
+    counting = [replace(order, plan=replace(plan, steps=steps)) for order in orders if order.name in runs]
+    counted = list(runs.values()) if plan.steps else bench.measure(counting)
+    censuses = {run.variant: run for run in counted if isinstance(run, Run) and run.census}
+    return Comparison(runs, {name: str(why) for name, why in failures.items()}, steps, type_rows(censuses))
+
+
+def type_rows(runs: dict[str, Run]) -> tuple[TypeRow, ...]:
+    """The type whose count differs most comes first."""
+    counts = {name: {row.name: row.before for row in run.census} for name, run in runs.items()}
+    own = {name for run in runs.values() for name in own_types(run)}
+    rows = [
+        TypeRow(kind, kind in own, {name: each.get(kind, 0) for name, each in counts.items()})
+        for kind in {kind for each in counts.values() for kind, count in each.items() if count}
+    ]
+    return tuple(sorted(rows, key=lambda row: (-row.spread, -max(row.counts.values()), row.name)))
+
+
+def own_types(run: Run) -> set[str]:
+    from leakbook.model.graph import HeapGraph
+
+    assert run.folder
+    return {kind.name for kind in HeapGraph.load(run.folder / "before.npz").kinds if kind.own}

@@ -1,0 +1,47 @@
+"""Variants side by side."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from leakbook.model.run import Run
+
+
+@dataclass(frozen=True)
+class TypeRow:
+    name: str
+    own: bool
+    """Defined by the program or its packages, and not by the runtime."""
+    counts: dict[str, int]
+    """Live objects in each variant."""
+
+    @property
+    def spread(self) -> int:
+        return max(self.counts.values()) - min(self.counts.values())
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: dict[str, Run]
+    failures: dict[str, str]
+    """Why a variant has no run."""
+    counted_after: int
+    """The step at which the types were counted, in every variant."""
+    types: tuple[TypeRow, ...]
+
+    def differing_types(self, most: int) -> list[TypeRow]:
+        """Half the places are kept for the program's own types, which say more than `dict` does."""
+        differing = [row for row in self.types if row.spread]
+        own = [row for row in differing if row.own][: most // 2]
+        chosen = {row.name for row in list({row.name: row for row in own + differing}.values())[:most]}
+        return [row for row in differing if row.name in chosen]
+
+    def to_dict(self) -> dict[str, Any]:
+        measured = {name: run.result.to_dict() | vars(run.provenance) for name, run in self.runs.items()}
+        return {
+            "variants": measured
+            | {name: {"verdict": None, "error": why} for name, why in self.failures.items()},
+            "counted_after_steps": self.counted_after,
+            "types": [asdict(row) for row in self.types if row.spread or row.own],
+        }
