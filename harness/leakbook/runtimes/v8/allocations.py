@@ -34,6 +34,7 @@ def making(kind: Kind) -> str:
     return LITERALS.get(kind.name) or rf"\bnew\s+[\w$.]*{re.escape(kind.name)}\b"
 
 
+@cache
 def calling(function: str) -> str:
     name = re.split(r"[. ]", function)[-1]
     return rf"(?<![\w$])(?:{ALIASES.get(name) or re.escape(name)})\s*(?:\?\.)?[(<`]" if name else ANY_CALL
@@ -49,9 +50,10 @@ def body(path: str, line: int, column: int) -> Iterator[tuple[int, str]]:
     if not lines:
         return
     yield line, re.sub(r"^.*?(?:=>|\)\s*\{)", "", lines[0][max(column - 1, 0) :][:1000], count=1)
+    outer = indent(lines[0])
     for number, text in enumerate(lines[1:], line + 1):
         code = text.strip()
-        if code and indent(text) <= indent(lines[0]) and not re.match(r"[)}].*\{$", code):
+        if code and indent(text) <= outer and not re.match(r"[)}].*\{$", code):
             return
         if not code.startswith(("//", "/*", "*")):
             yield number, code[:1000]
@@ -60,7 +62,7 @@ def body(path: str, line: int, column: int) -> Iterator[tuple[int, str]]:
 class Allocations:
     def __init__(self, dump: Dump, sources: Sources) -> None:
         self.sources = sources
-        self.frame = cache(self.read_frame)
+        self.frame, self.body = cache(self.read_frame), cache(lambda *start: list(body(*start)))
         (function_fields, node_fields), (functions, tree) = (
             dump.trace_fields,
             map(json.loads, dump.trace_text),
@@ -90,12 +92,13 @@ class Allocations:
     def read_frame(self, function: int, sign: str) -> Frame:
         """The function's first line that shows the sign, or failing that its first call."""
         name, path, line, column = self.functions[function]
-        lines = list(body(path, line, column))
+        lines = self.body(path, line, column)
         found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
-        return self.sources.frame(name, path, next(found, line))
+        return replace(self.sources.frame(name, path, next(found, line)), inferred=True)
 
     def stack(self, node: int, kind: Kind) -> Stack:
-        frames, sign = [], making(kind)
+        frames: list[Frame] = []
+        sign = making(kind)
         while node in self.calls:
             function, node = self.calls[node]
             name, path, _, _ = self.functions[function]

@@ -62,14 +62,24 @@ class Dump:
         return self.of_type(*STRING_TYPES)
 
     @cached_property
-    def is_proxy(self) -> Column:
-        return self.called("system / JSProxy", types=("hidden", "native"))
+    def is_bookkeeping(self) -> Column:
+        """Shapes, holes and the like. Node calls their type hidden, and Chrome native."""
+        is_system = self.of_type("hidden", "object shape") | (
+            self.of_type("native") & self.called_like("system / ")
+        )
+        mask: Column = is_system & ~self.called_like("system / JSProxy")
+        return mask
+
+    @cached_property
+    def object_names(self) -> list[int]:
+        used: list[int] = np.flatnonzero(marked(len(self.strings), self.name[~self.is_string])).tolist()
+        return used
 
     @cached_property
     def vocabulary(self) -> dict[str, int]:
         """The names of edges and objects, without the program's own strings or the numbers of slots."""
         used = marked(len(self.strings), self.edge_name[~self.of_type("array")[self.source]])
-        used[self.name[~self.is_string]] = True
+        used[self.object_names] = True
         return {self.strings[position]: position for position in np.flatnonzero(used).tolist()}
 
     @cached_property
@@ -98,8 +108,9 @@ class Dump:
         return mask
 
     def called_like(self, prefix: str) -> Column:
-        used = np.flatnonzero(marked(len(self.strings), self.name[~self.is_string])).tolist()
-        names = np.array([name for name in used if self.strings[name].startswith(prefix)], np.int32)
+        names = np.array(
+            [name for name in self.object_names if self.strings[name].startswith(prefix)], np.int32
+        )
         mask: Column = marked(len(self.strings), names)[self.name] & ~self.is_string
         return mask
 

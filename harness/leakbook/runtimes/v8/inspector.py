@@ -179,6 +179,6 @@ class V8Inspector:
 
 
 def past_emitter(stack: Stack) -> Stack:
-    """A package's event emitter is as general as Node's own. The line that matters is the one that calls it."""
+    """A package's event emitter is as general as Node's own, so its caller is the line that matters."""
     inside = list(takewhile(lambda frame: frame.origin == "library" and frame.function in SUBSCRIBING, stack))
     return stack[len(inside) :] or stack

@@ -46,10 +46,9 @@ class Roots:
 
     def add_globals(self) -> None:
         dump = self.dump
-        held = dump.target[dump.edges_from(np.array([ROOT]))]
-        held = held[dump.of_type("object")[held]]
-        # Each `vm` context and each frame has a global object. Only the first is there to stay.
-        for node in held[np.argsort(dump.id[held])][:1].tolist():
+        held = dump.target[dump.edges_called("global_object")]
+        # Each `vm` context and each frame has a global object, and may leak. The main one is the fullest.
+        for node in held[np.argsort(dump.first_edge[held] - dump.first_edge[held + 1])][:1].tolist():
             self.references.add(ROOT, node, "globalThis")
         for node in np.flatnonzero(
             dump.called("process") & (self.property("_events")[:-1] != NOWHERE)

@@ -35,6 +35,7 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
     is_node[dump.target[kept]] = True
     is_node[dump.of_type("object", "closure")] = True
     is_node &= stores.owner == np.arange(len(dump))
+    is_node &= (dump.size > 0) | ~(dump.is_string | dump.of_type("number"))  # constants, and Chrome's notes
     is_node[ROOT] = False
     nodes = np.flatnonzero(is_node)
     nodes = np.append(ROOT, nodes[np.argsort(dump.id[nodes], kind="stable")])

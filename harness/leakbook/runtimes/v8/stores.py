@@ -88,9 +88,7 @@ class Stores:
         dump, references = self.dump, self.references
         owners, stores = self.claim("table")
         inner = dump.edges_from(stores)
-        inner = inner[
-            ~dump.of_type("hidden", "object shape")[dump.target[inner]] | dump.is_proxy[dump.target[inner]]
-        ]
+        inner = inner[~dump.is_bookkeeping[dump.target[inner]]]
         table = np.searchsorted(stores, dump.source[inner])
         slot = dump.slot_numbers(inner)
         is_weak = self.loosen_weak_tables(inner, slot)[stores] | dump.called("WeakMap", "WeakSet")[owners]
