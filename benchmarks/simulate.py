@@ -13,7 +13,7 @@ from leakbook.measure.session import Limits, Session
 from leakbook.model.run import Plan
 
 BASELINE = 20_000_000
-FIRST_SEED = 10_000  # the rule was tuned on seeds below 300
+FIRST_SEED = 10_000  # apart from the seeds that the rule was tuned on
 
 
 def spread(chance, low, high):

@@ -52,7 +52,7 @@ def test_a_holder_retains_nothing_that_is_shared(heap, run):
 
 
 def test_the_biggest_retainers_lead(heap):
-    assert [each.holder for each in heap.biggest().holdings[:2]] == ["shop.price_list", "shop.carts"]
+    assert [each.holder for each in heap.biggest().holdings[:3]] == ["shop", "shop.price_list", "shop.carts"]
 
 
 def test_a_wrong_name_says_what_would_be_right(heap):

@@ -1,5 +1,6 @@
 """Large heaps of several shapes, each with one listener leaked a step. SHAPE and SCALE choose."""
 
+import json
 import os
 import time
 
@@ -91,3 +92,8 @@ def slow():
 
 def clean():
     return sorted({str(number): [number] for number in range(20)})
+
+
+def mixed():
+    order = {"id": 7, "lines": [{"name": f"item {number}", "price": number / 7} for number in range(10)]}
+    return sum(line["price"] for line in json.loads(json.dumps(order))["lines"])

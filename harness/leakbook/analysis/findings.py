@@ -164,7 +164,13 @@ class Portrait:
             roles = {graph.kind_of(node).role for node in self.chain_nodes}
             if "traceback" in roles:
                 return "traceback"
+            if holder.endswith("[[reactions]]"):
+                return "promise"
+            if by_name(holder) == "listener" and self.kept.role != "function":  # functions wrap each other
+                return "listener"
             return "context variable" if holder.startswith("context variable") else "chain"
+        if holder == "native code":
+            return "handle"
         top = graph.kinds[self.top_kind]
         container = top if growth.slot else graph.kind_of(self.anchor)
         if container.role in ("cache", "buffer"):

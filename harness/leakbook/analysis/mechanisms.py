@@ -19,6 +19,8 @@ REMEDIES = {
     "timer": "keep the timer's handle, and cancel it when its owner ends",
     "thread": "signal the thread to stop and join it, or use one shared pool",
     "descriptor": "close it on every path, with a `with` block or `finally`",
+    "handle": "close the socket, watcher, worker or child process when its work ends",
+    "promise": "do not race or chain on a promise that never settles; use a listener that can be removed",
     "lost reference": "native code took a reference and never released it: upgrade or report that extension",
     "hidden cycle": "break the cycle when done, or make one link weak: the collector cannot see through it",
     "native registry": "unregister each one when done, or register once",

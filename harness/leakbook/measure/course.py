@@ -11,7 +11,6 @@ from leakbook.analysis.reading import Reading
 from leakbook.analysis.verdict import Ruling, Stage, judge
 from leakbook.measure.session import Session
 
-SETTLE_STEPS, SETTLE_SECONDS = 3, 0.2
 LOOK_GROWTH = 1.25
 HORIZON_SECONDS = 9.0
 HORIZON_STEPS, CHEAP_HORIZON_SECONDS = 500_000, 2.5
@@ -59,11 +58,7 @@ class Course:
 
     def run(self) -> tuple[Reading, Ruling]:
         session = self.session
-        while session.steps < min(SETTLE_STEPS, self.plan.steps or math.inf) and not self.is_spent():
-            session.advance(1, 1)
-            if session.seconds > SETTLE_SECONDS:
-                break
-        session.inspector.settle()
+        session.advance(1, 1)
         self.frozen = True
         while True:
             reading, ruling = self.run_fixed(self.plan.steps) if self.plan.steps else self.run_until_clear()
@@ -168,10 +163,13 @@ class Course:
         ):
             return None
         growing = (memory.rising and not memory.fading) or reading.rising_resources
-        stale = last.at < reading.steps and abs(reading.explained - memory.slope) > 0.3 * memory.slope
-        thin = reading.explained < memory.slope * (0.8 if last.left_out else 0.5) or not (
-            reading.certain or reading.likely or reading.filling
+        stale = (
+            memory.rising
+            and last.at < reading.steps
+            and abs(reading.explained - memory.slope) > 0.3 * memory.slope
         )
+        short = memory.rising and reading.explained < memory.slope * (0.8 if last.left_out else 0.5)
+        thin = short or not (reading.certain or reading.likely or reading.filling)
         longer = min(8 * max(window, last.steps), 2 / session.step_seconds, most)
         if growing and thin and (last.left_out or longer >= 2 * last.steps):
             return Request(math.ceil(max(longer, min(window, most))), True, descriptors)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,10 +43,14 @@ class Explainer:
         return left_out
 
     def explain(self, request: Request) -> Explanation:
+        import numpy  # noqa: F401  (both threads need it, and one import must not overtake the other)
+
+        session, began = self.session, self.session.seconds
+        with ThreadPoolExecutor(1) as meanwhile:  # SciPy takes as long to load as the snapshots do
+            meanwhile.submit(import_module, "leakbook.analysis.findings")
+            left_out = self.compare(request)
         from leakbook.analysis.findings import find_leads
 
-        session = self.session
-        began, left_out = session.seconds, self.compare(request)
         assert self.heaps
         leads = find_leads(*self.heaps, request.steps)
         if left_out:  # what seems to have no holder may be held by what was skipped

@@ -76,6 +76,8 @@ class Session:
         self.run(steps)
         self.stepping_seconds += (spent := self.clock() - began)
         self.step_seconds = max(spent / steps, 1e-8)
+        if not self.samples:  # the first step has imported what it needs
+            self.inspector.settle()
         self.record(self.read())
 
     def batch_size(self, samples_per_run: int) -> int:

@@ -31,7 +31,7 @@ def has_lasting_name(name: str, module: object) -> bool:
     """A module that was loaded under a made-up name is just an entry of `sys.modules`."""
     file = namespace(module).get("__file__")
     if type(file) is not str:
-        return name in sys.builtin_module_names
+        return name == "__main__" or name in sys.builtin_module_names
     folder, stem = os.path.split(file)
     stem = os.path.basename(folder) if stem.startswith("__init__.") else stem.partition(".")[0]
     return not is_ours(file) and (name.rpartition(".")[2] == stem or name in ("__main__", "scenario"))
