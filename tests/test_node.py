@@ -150,7 +150,8 @@ def test_each_release_measures_commonjs_with_a_package(tmp_path, node):  # noqa:
         "const MOST = 5_000, cache = new Map();\n"
         "const keep = (key) => { cache.set(key, {}); if (cache.size > MOST) cache.delete(key - MOST); };",
         "class Cache { #max = 5000; #items = new Map(); get size() { return this.#items.size; }\n"
-        "  set(key) { this.#items.set(key, {}); this.#items.delete(key - this.#max); } }\n"
+        "  delete(key) { this.#items.delete(key); }\n"
+        "  set(key) { this.#items.set(key, {}); this.delete(key - this.#max); } }\n"
         "const cache = new Cache(), keep = (key) => cache.set(key);",
     ],
     ids=["evicting", "declared"],

@@ -163,11 +163,12 @@ def test_node_holders_read_as_in_the_source(tmp_path, node):  # noqa: F811
         class Cart {}
         class Shop { #carts = []; open() { this.#carts.push(new Cart()); } }
         const counter = (() => { const seen = {}; return (key) => (seen[key] = 1); })();
-        const shop = new Shop(), bus = new EventEmitter().setMaxListeners(0), notes = new WeakMap(), keys = [];
+        const shop = new Shop(), bus = new EventEmitter().setMaxListeners(0);
+        const notes = new WeakMap(), keys = [];
         const byUser = new Map([[process.argv[2], []], ["guest", []]]);
         function step(n) {
           registry.add(process.argv[2] + n); hook(); shop.open(); counter(process.argv[2] + n);
-          bus.on("abort", () => n);
+          bus.on("abort", () => n); (globalThis.orders ??= []).push({});
           byUser.get(process.argv[2]).push({}); byUser.get("guest").push({});
           keys.push({}); notes.set(keys.at(-1), Buffer.alloc(5000));
           notes.set({}, new WeakRef(new Cart()));
@@ -185,6 +186,7 @@ def test_node_holders_read_as_in_the_source(tmp_path, node):  # noqa: F811
     assert {holder for holder, finding in found.items() if finding.entries_per_step == 1} == {
         "registry.cjs → children",
         "hooks.mjs → hooks",
+        "globalThis.orders",
         "app.mjs → shop.#carts",
         "app.mjs → counter → closure seen",
         "app.mjs → bus._events.abort",

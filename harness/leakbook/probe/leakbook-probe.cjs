@@ -211,6 +211,9 @@ function spyOnOpening(note) {
   return () => Object.assign(binding, originals);
 }
 
+/** A `max` or a `limit` on any other object is as likely to be a statistic, or a page size. */
+const isCollection = (object) => [["size", "length"], ["delete", "shift", "pop", "clear"]].every((names) => names.some((name) => name in object));
+
 function wholeNumbersOf(object) {
   const { result, privateProperties = [] } = propertiesOf(remote(object));
   const fields = [...result, ...privateProperties].filter(({ value }) => Number.isInteger(value?.value));
@@ -225,7 +228,7 @@ class Watch {
     const objects = found.filter((object) => object && !types.isProxy(object));
     const note = (lasts) => this.stores.length < MOST_STORES && this.stores.push({ stack: callers(), lasts });
     const keeper = owner && Date.now() < deadline && objectAt(owner);
-    this.facts = keeper ? { fields: wholeNumbersOf(keeper), is_collection: "size" in keeper || "length" in keeper } : {};
+    this.facts = keeper ? { fields: wholeNumbersOf(keeper), is_collection: isCollection(keeper) } : {};
     this.undo = objects.map((each) => (property ? spyOnProperty(each, property, note) : spyOnContainer(each, note)));
     if (name === "fds") this.undo.push(spyOnOpening(note));
     this.references = measured && objects.length === found.length ? objects.map((each) => new WeakRef(each)) : [];

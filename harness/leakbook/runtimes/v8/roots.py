@@ -46,7 +46,8 @@ class Roots:
 
     def add_globals(self) -> None:
         dump = self.dump
-        held = dump.target[dump.edges_called("global_object")]
+        held = dump.field("global_object", "extension")[:-1][dump.called_like("system / NativeContext")]
+        held = held[held != NOWHERE]
         # Each `vm` context and each frame has a global object, and may leak. The main one is the fullest.
         for node in held[np.argsort(dump.first_edge[held] - dump.first_edge[held + 1])][:1].tolist():
             self.references.add(ROOT, node, "globalThis")
