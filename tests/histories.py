@@ -65,3 +65,35 @@ def data(text):
 def state_of(repo):
     """Every file of the working tree and of .git."""
     return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in repo.rglob("*") if path.is_file()}
+
+
+def long_history(count):
+    """With an older leak that is fixed, a misleading message, broken commits, and a renamed holder.
+
+    Gives the commits, and the index of the guilty one.
+    """
+    older = CLEAN.replace(
+        "    def serve():", "    log = []\n\n    def serve():\n        log.append('x' * 3000 + str(len(log)))"
+    )
+    guilty = count * 62 // 100
+    module, broken = "shop/__init__.py", "shop/prices.py"
+    events = {
+        0: ("Open the shop", {module: CLEAN, broken: ""}),
+        count * 10 // 100: ("Keep a log", {module: older}),
+        count * 45 // 100: ("Start on prices", {broken: "def price(:\n"}),
+        count * 52 // 100: ("Finish prices", {broken: "PRICE = 1\n"}),
+        count * 56 // 100: ("Drop the log", {module: CLEAN}),
+        guilty: ("Tidy up", {module: LEAKING}),
+        count * 75 // 100: ("Add a cache, which may leak memory", {"README.md": "cache\n"}),
+        count * 85 // 100: ("Choose a better name", {module: LEAKING.replace("open_carts", "baskets")}),
+    }
+    events = {
+        index: (
+            message,
+            {path: text + "    import shop.prices\n" * (path == module) for path, text in files.items()},
+        )
+        for index, (message, files) in events.items()
+    }
+    return [
+        events.get(index, (f"Change {index}", {"notes.txt": f"{index}\n"})) for index in range(count)
+    ], guilty

@@ -1,0 +1,111 @@
+"""Tells the one leak that is followed from every other growth, across revisions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from leakbook.model.history import Call
+from leakbook.model.results import Finding, Frame, Result
+from leakbook.model.units import size
+
+SIMILAR_RATES = 1.35
+WORSENED = 1.5
+
+
+def same_line(one: Frame | None, other: Frame | None) -> bool:
+    if not one or not other:
+        return False
+    return one.function == other.function or (bool(one.source) and one.source == other.source)
+
+
+def allocation(finding: Finding) -> Frame | None:
+    return next((frame for frame in finding.allocated_at if frame.origin in ("own", "library")), None)
+
+
+def is_same(one: Finding, other: Finding) -> bool:
+    """One holder can have two leaks, which keep different things from different lines."""
+    if one.fingerprint != other.fingerprint:
+        return False
+    return one.kept == other.kept or same_line(one.stored_at, other.stored_at)
+
+
+def is_renamed(before: Finding, after: Finding) -> bool:
+    """Asked only of a finding that vanishes in the very change in which the other appears."""
+    low, high = sorted([before.bytes_per_step, after.bytes_per_step])
+    likenesses = [
+        before.kept == after.kept,
+        same_line(before.stored_at, after.stored_at),
+        same_line(allocation(before), allocation(after)),
+        before.name.rpartition(".")[2] == after.name.rpartition(".")[2],
+        sorted(map(round, before.objects_per_step.values()))
+        == sorted(map(round, after.objects_per_step.values())),
+    ]
+    return sum(likenesses) >= (1 if high <= low * SIMILAR_RATES else 4)
+
+
+def absent_from(result: Result, findings: Iterable[Finding]) -> list[Finding]:
+    return [each for each in findings if not any(is_same(each, other) for other in result.findings)]
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The leak that is followed."""
+
+    forms: tuple[Finding, ...]
+    """As it is at the bad end, then under its former names. Empty if no finding explains it."""
+    bytes_per_step: float
+    floor: float = -math.inf
+    """The rate that a revision must pass to be bad, where the good end has a little of it too."""
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.forms[0] if self.forms else None
+
+    def find(self, result: Result) -> Finding | None:
+        return next(
+            (each for each in result.findings if any(is_same(each, form) for form in self.forms)), None
+        )
+
+    def rate(self, result: Result) -> float:
+        if not self.forms:
+            return result.unexplained_bytes_per_step
+        found = self.find(result)
+        return found.bytes_per_step if found else 0.0
+
+    def judge(self, result: Result) -> tuple[Call, str]:
+        found, rate = self.find(result), self.rate(result)
+        if result.verdict == "no-leak":
+            return "good", "no leak"
+        if result.verdict == "inconclusive":
+            return "skip", result.reason
+        if (found or not self.forms) and rate > self.floor:
+            return "bad", f"{found.name if found else 'memory'} grows by {size(rate)} per step"
+        if found or not self.forms:
+            return "good", f"only {size(rate)} per step"
+        if not result.findings:
+            return "skip", "It leaks, but no finding says whether it is the same leak."
+        return "good", f"only another leak: {result.findings[0].name}"
+
+    def through_rename(self, before: Result, after: Result) -> Trail | None:
+        """With one more former name, if the change that seems to start the leak only renamed it."""
+        found = self.find(after)
+        vanished = absent_from(after, before.findings) if found and not self.find(before) else []
+        former = next((each for each in vanished if found and is_renamed(each, found)), None)
+        return replace(self, forms=(*self.forms, former)) if former else None
+
+
+def pick_trail(good: Result, bad: Result, among: Iterable[Finding]) -> Trail | None:
+    """The largest finding that is new, or else one that has worsened, or else unexplained growth."""
+    findings = list(among)
+    for finding in absent_from(good, findings):
+        return Trail((finding,), finding.bytes_per_step)
+    for finding in findings:
+        was = Trail((finding,), 0).rate(good)
+        if finding.bytes_per_step > WORSENED * was > 0:
+            return Trail((finding,), finding.bytes_per_step, math.sqrt(was * finding.bytes_per_step))
+    was, now = good.unexplained_bytes_per_step, bad.unexplained_bytes_per_step
+    if now > max(WORSENED * was, bad.bytes_per_step / 2):
+        return Trail((), now, (was + now) / 2)
+    return None

@@ -1,0 +1,154 @@
+"""Undoes the guilty commit on a copy of bad, then only its guilty hunks, and measures each."""
+
+from __future__ import annotations
+
+import itertools
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from leakbook.errors import SetupError
+from leakbook.history.bench import Order, Outcome
+from leakbook.history.commits import PLAIN_DIFF, Hunk, read_hunks
+from leakbook.history.following import Trail, absent_from, is_same
+from leakbook.history.suspects import NOT_THE_PROGRAM, holder_name, locate, mentions, releases
+from leakbook.history.trials import Trials, summary
+from leakbook.measure.cache import built
+from leakbook.measure.repositories import Repository
+from leakbook.model.history import Revert, RevertOutcome, Revision
+from leakbook.model.results import Finding, Result
+from leakbook.model.run import Plan, Run
+from leakbook.model.units import size
+
+Scope = Literal["commit", "hunks"]
+
+SHRUNK = 0.8
+LONGEST_PATCH = 20_000
+
+
+@dataclass(frozen=True)
+class Reverter:
+    trials: Trials
+    repository: Repository
+    trail: Trail
+    plans: Sequence[Plan]
+    good: Result
+    bad: Result
+
+    def reverts(self, guilty: Revision) -> tuple[Revert, ...]:
+        if not guilty.parents:
+            return ()
+        span, there = self.trials.span, self.trials.result(guilty)
+        finding = self.trail.find(there) if there else None
+        attempts: dict[Scope, bytes | list[str]] = {}
+        with tempfile.TemporaryDirectory(prefix="leakbook-") as scratch:
+            copy = self.repository.borrowed(Path(scratch, "copy"), span.bad.id)
+            attempts["commit"] = applied(copy, span.bad, "revert", "--mainline=1", guilty.id)
+            if finding and (hunks := guilty_hunks(self.repository, guilty, finding)):
+                attempts["hunks"] = applied(copy, span.bad, "cherry-pick", undo(copy, guilty, hunks))
+
+        patches = [
+            each for each in dict.fromkeys(p for p in attempts.values() if isinstance(p, bytes)) if each
+        ]
+        variants = [span.variant(span.bad).model_copy(update={"patch": str(saved(each))}) for each in patches]
+        orders = [Order("reverted", variant, self.plans[0]) for variant in variants]
+        outcomes = dict(zip(patches, self.trials.bench.measure(orders), strict=True))
+
+        def revert(scope: Scope, patch: bytes | list[str]) -> Revert:
+            if isinstance(patch, list):
+                return Revert(
+                    scope, "conflicts", f"Later commits changed the same lines of {', '.join(patch[:5])}."
+                )
+            if not patch:
+                return Revert(scope, "stays", "Later commits have already undone it, and bad still leaks.")
+            shown = patch.decode(errors="replace") if len(patch) < LONGEST_PATCH else ""
+            return Revert(scope, *self.judge(outcomes[patch]), shown)
+
+        return tuple(itertools.starmap(revert, attempts.items()))
+
+    def judge(self, outcome: Outcome) -> tuple[RevertOutcome, str]:
+        if not isinstance(outcome, Run):
+            return "undecided", f"The reverted code does not run. {summary(outcome)}"
+        result, (call, reason) = outcome.result, self.trail.judge(outcome.result)
+        (baseline,) = self.trials.measure([self.trials.span.bad], self.plans[0])
+        before = baseline.result if isinstance(baseline, Run) else self.bad
+        was, now = self.trail.rate(before), self.trail.rate(result)
+        if call == "skip":
+            return "undecided", reason
+        if call == "bad" and now > SHRUNK * was:
+            return "stays", f"It still leaks {size(now)} per step, so a later commit does the same."
+        if call == "bad":
+            return "shrinks", f"From {size(was)} to {size(now)} per step, so other commits add to it."
+        new = absent_from(self.good, self.bad.findings)
+        if left := [each for each in result.findings if any(is_same(each, other) for other in new)]:
+            return "shrinks", (
+                f"This finding goes, and the whole falls from {size(before.bytes_per_step)} to "
+                f"{size(result.bytes_per_step)} per step. Other commits add {left[0].name}."
+            )
+        return "gone", f"From {size(was)} per step to {reason}, over {result.steps:,} steps."
+
+
+def saved(patch: bytes) -> Path:
+    def build(folder: Path) -> None:
+        (folder / "revert.patch").write_bytes(patch)
+
+    return built("copies", patch, build) / "revert.patch"
+
+
+def applied(copy: Repository, bad: Revision, command: str, *arguments: str) -> bytes | list[str]:
+    """The change that this makes to bad, or the files in which it conflicts."""
+    copy.switch(bad.id)
+    try:
+        copy.git(command, "--no-commit", *arguments)
+    except SetupError:
+        if conflicts := copy.git("diff", "--name-only", "--diff-filter=U").splitlines():
+            return conflicts
+        raise
+    patch = copy.root.with_name("revert.patch")
+    copy.git("diff", "--cached", "--binary", "--no-renames", "--unified=3", *PLAIN_DIFF, f"--output={patch}")
+    return patch.read_bytes()
+
+
+def guilty_hunks(repository: Repository, guilty: Revision, finding: Finding) -> list[Hunk]:
+    """The most direct kind that the commit has: a lost release, the call, the store, the holder, the file."""
+    hunks = read_hunks(repository, "--no-renames", "--diff-merges=first-parent", "-1", guilty.id)[guilty.id]
+    hunks = [hunk for hunk in hunks if not NOT_THE_PROGRAM.search(hunk.file)]
+    holder = holder_name(finding)
+    places = [locate(repository, guilty.id, frame) for frame in (finding.called_from, finding.stored_at)]
+    nearby = [hunk for hunk in hunks if hunk.file in {place.file for place in places if place}]
+    losing = [hunk for hunk in hunks if len(releases(hunk.removed)) > len(releases(hunk.added))]
+    kinds = [
+        [hunk for hunk in losing if mentions(releases(hunk.removed), holder)],
+        *(
+            [hunk for hunk in hunks if hunk.file == at.file and at.line - 1 in hunk.new]
+            for at in places
+            if at
+        ),
+        [hunk for hunk in losing if hunk in nearby],
+        [hunk for hunk in hunks if mentions(hunk.removed + hunk.added, holder)],
+        nearby,
+    ]
+    return next(filter(None, kinds), [])
+
+
+def undo(copy: Repository, guilty: Revision, hunks: list[Hunk]) -> str:
+    """A commit on top of the guilty one that takes those hunks back, for git to carry over to bad."""
+
+    def lines_at(commit: str) -> dict[str, list[bytes]]:
+        copy.switch(commit)
+        paths = {hunk.file: copy.root / hunk.file for hunk in hunks}
+        return {
+            file: path.read_bytes().split(b"\n") if path.is_file() else [] for file, path in paths.items()
+        }
+
+    old, new = lines_at(guilty.parents[0]), lines_at(guilty.id)
+    for hunk in reversed(hunks):
+        new[hunk.file][hunk.new.start : hunk.new.stop] = old[hunk.file][hunk.old.start : hunk.old.stop]
+    for file, lines in new.items():
+        (copy.root / file).parent.mkdir(parents=True, exist_ok=True)
+        (copy.root / file).write_bytes(b"\n".join(lines))
+    copy.git("add", "--force", "--", *new)
+    copy.git("commit", "--quiet", "--allow-empty", "--message=Undo the guilty hunks")
+    return copy.commit("HEAD")
