@@ -23,6 +23,7 @@ from leakbook.render.privacy import scrubbed, shareable
 if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
     from leakbook.render.blocks import Block
     from leakbook.render.notes import Notes
+    from leakbook.views.commits import Commits
     from leakbook.views.explanation import Design, Explanation
     from leakbook.views.fix import Fix
     from leakbook.views.growth import Growth
@@ -30,6 +31,7 @@ if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait f
     from leakbook.views.monitoring import Monitoring
     from leakbook.views.pull_request import PullRequest
     from leakbook.views.stress import Stress
+    from leakbook.views.versions import Versions
 
 NOTES_FILE = "notes.md"
 CASE_VARIABLE, FOLDER_VARIABLE = "LEAKBOOK_CASE", "LEAKBOOK_CASE_FROM"
@@ -213,6 +215,22 @@ class Investigation:
         notes = [Heading("Notes", 2), note] if note and note.text else []
         command = self.command("report", *(["--phase", phase] if phase else []))
         return Group(*notes, Heading("Reproduce", 2), Code(command))
+
+    def compare(self, *variants: str, fresh: bool = False) -> Versions:
+        """Which variants leak? By default, all of them are compared."""
+        from leakbook.history.comparison import compare
+        from leakbook.views.versions import Versions
+
+        return Versions(compare(self, variants, fresh=fresh))
+
+    def bisect(self, paths: Sequence[str] = (), terms: Sequence[str] = (), **where: Any) -> Commits:
+        """Which commit did it? `where` is good, bad, repo, package or build, by default from the variants.
+
+        `paths` and `terms` rank suspects even while the leak does not reproduce.
+        """
+        from leakbook.views.commits import investigate
+
+        return investigate(self, paths, terms, where)
 
 
 def package_name(requirement: str) -> str:

@@ -19,11 +19,17 @@ from leakbook.model.results import Finding, Result
 from leakbook.model.run import Plan, Run
 
 
+class NothingToFollow(CaseError):
+    """The two ends do not differ by a leak."""
+
+
 def find_culprit(
     subject: Subject,
     span: Span,
     *,
     follow: str | None = None,
+    paths: Sequence[str] = (),
+    terms: Sequence[str] = (),
     revert: bool = True,
     jobs: int | None = None,
     fresh: bool = False,
@@ -33,7 +39,9 @@ def find_culprit(
     hunt = Hunt(Trials(bench, span), subject.plan, follow)
     hunt.shorten_trials()
     finding = hunt.trail.finding
-    suspects = rank(span.repository, span.good.id, span.revisions, finding) if span.repository else ()
+    suspects = (
+        rank(span.repository, span.good.id, span.revisions, finding, paths, terms) if span.repository else ()
+    )
     hunch = next((each.revision for each in suspects if each.tier == "primary"), None)
     candidates = hunt.close_in(hunch, jobs or default_jobs())
     bisection = Bisection(
@@ -86,13 +94,13 @@ class Hunt:
         bad = self.bad
         if bad.verdict != "leak":
             advice = bad.try_next or "Check the scenario, and that --good and --bad are the right way round."
-            raise CaseError(
+            raise NothingToFollow(
                 f"The bad end, {self.span.bad.short}, shows no leak to follow. {bad.reason} {advice}"
             )
         among = [each for each in bad.findings if not follow or follow in each.name]
         if follow and not among:
             names = ", ".join(each.name for each in bad.findings) or "none"
-            raise CaseError(
+            raise NothingToFollow(
                 f"No finding at {self.span.bad.short} is named {follow!r}. Its findings: {names}."
             )
         if trail := pick_trail(self.good, bad, among):
@@ -101,7 +109,9 @@ class Hunt:
 
     def already_leaks(self, revision: Revision) -> CaseError:
         where = "The good end" if revision == self.span.good else "The commit where good and bad part"
-        return CaseError(f"{where}, {revision.short}, already has the same leak. Choose an older --good.")
+        return NothingToFollow(
+            f"{where}, {revision.short}, already has the same leak. Choose an older --good."
+        )
 
     def require_good_ends(self) -> None:
         calls = {self.span.good: self.trail.judge(self.good)[0]}
@@ -113,7 +123,7 @@ class Hunt:
                 raise self.already_leaks(revision)
         if calls[self.span.good] == "skip":
             advice = self.good.try_next or "Choose another --good."
-            raise CaseError(
+            raise NothingToFollow(
                 f"The good end, {self.span.good.short}, cannot be cleared. {self.good.reason} {advice}"
             )
 

@@ -12,6 +12,7 @@ from leakbook.model.units import size
 
 SIMILAR_RATES = 1.35
 WORSENED = 1.5
+TOO_SLOW, FEWEST_STEPS = 10, 100
 
 
 def same_line(one: Frame | None, other: Frame | None) -> bool:
@@ -78,6 +79,8 @@ class Trail:
         found, rate = self.find(result), self.rate(result)
         if result.verdict == "no-leak":
             return "good", "no leak"
+        if result.verdict == "inconclusive" and self.is_too_slow(result):
+            return "good", f"at most {size(result.interval[1])} per step"
         if result.verdict == "inconclusive":
             return "skip", result.reason
         if (found or not self.forms) and rate > self.floor:
@@ -87,6 +90,15 @@ class Trail:
         if not result.findings:
             return "skip", "It leaks, but no finding says whether it is the same leak."
         return "good", f"only another leak: {result.findings[0].name}"
+
+    def is_too_slow(self, result: Result) -> bool:
+        """Noise may keep a run from a clean verdict, and yet be far too little to hide this leak."""
+        counts_rise = any(rate > 0 for rate in result.resources_per_step.values())
+        return (
+            result.steps >= FEWEST_STEPS
+            and not counts_rise
+            and result.interval[1] < self.bytes_per_step / TOO_SLOW
+        )
 
     def through_rename(self, before: Result, after: Result) -> Trail | None:
         """With one more former name, if the change that seems to start the leak only renamed it."""

@@ -103,9 +103,11 @@ def applied(copy: Repository, bad: Revision, command: str, *arguments: str) -> b
     try:
         copy.git(command, "--no-commit", *arguments)
     except SetupError:
-        if conflicts := copy.git("diff", "--name-only", "--diff-filter=U").splitlines():
-            return conflicts
-        raise
+        if not (conflicts := copy.git("diff", "--name-only", "--diff-filter=U").splitlines()):
+            raise
+        if in_code := [file for file in conflicts if not NOT_THE_PROGRAM.search(file)]:
+            return in_code
+        copy.git("reset", "--quiet", "HEAD", "--", *conflicts)  # a changelog has no bearing on a leak
     patch = copy.root.with_name("revert.patch")
     copy.git("diff", "--cached", "--binary", "--no-renames", "--unified=3", *PLAIN_DIFF, f"--output={patch}")
     return patch.read_bytes()

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from leakbook.model.comparison import Comparison, TypeRow
 from leakbook.model.units import amount, size
 
 Rows = list[list[str]]
 """The first row names the columns."""
+Name = Callable[[str], str]
+"""Marks the user's own text, as `inline.code` does."""
 
 MOST_TYPES = 12
 
 
-def conclusion(comparison: Comparison) -> str:
+def conclusion(comparison: Comparison, mark: Name = str) -> str:
     """bad leaks 7.2 kB per step; good and fixed are level"""
-    results = {name: run.result for name, run in comparison.runs.items()}
+    results = {mark(name): run.result for name, run in comparison.runs.items()}
     parts = [
         f"{name} leaks" + f" {size(result.bytes_per_step)} per step" * (result.bytes_per_step >= 1)
         for name, result in results.items()
@@ -28,7 +30,7 @@ def conclusion(comparison: Comparison) -> str:
         if names := [name for name, result in results.items() if result.verdict == verdict]:
             parts.append(f"{listed(names)} {many if names[1:] else one}")
     if comparison.failures:
-        parts.append(f"{listed(list(comparison.failures))} could not run")
+        parts.append(f"{listed([*map(mark, comparison.failures)])} could not run")
     return "; ".join(parts)
 
 
@@ -61,7 +63,7 @@ def rate_rows(comparison: Comparison) -> Rows:
     ]
 
 
-def finding_rows(comparison: Comparison) -> Rows:
+def finding_rows(comparison: Comparison, mark: Name = str) -> Rows:
     """One row a finding, with its rate wherever it occurs."""
     found = [{each.fingerprint: each for each in run.result.findings} for run in comparison.runs.values()]
     rows = [["finding", "stored at", *comparison.runs]]
@@ -69,13 +71,13 @@ def finding_rows(comparison: Comparison) -> Rows:
         rates = [
             size(each[fingerprint].bytes_per_step) if fingerprint in each else "absent" for each in found
         ]
-        rows.append([finding.name, finding.stored_at.place if finding.stored_at else "", *rates])
+        rows.append([mark(finding.name), mark(finding.stored_at.place) if finding.stored_at else "", *rates])
     return rows
 
 
-def count_rows(types: Iterable[TypeRow]) -> Rows:
+def count_rows(types: Iterable[TypeRow], mark: Name = str) -> Rows:
     types = list(types)
-    counts = [[row.name, *(f"×{n:,}" if n else "none" for n in row.counts.values())] for row in types]
+    counts = [[mark(row.name), *(f"×{n:,}" if n else "none" for n in row.counts.values())] for row in types]
     return [["type", *(types[0].counts if types else ())], *counts]
 
 

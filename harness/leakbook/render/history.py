@@ -1,15 +1,13 @@
-"""A bisection and its suspects, as sentences and tables. `name` marks the user's own text."""
+"""A bisection and its suspects, as sentences and tables."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from leakbook.model.history import Bisection, Revision, Suspect
 from leakbook.model.units import size
-from leakbook.render.comparison import Rows, aligned
+from leakbook.render.comparison import Name, Rows, aligned
 from leakbook.render.inline import counted
-
-Name = Callable[[str], str]
 
 HYPOTHESIS = "The ranking is a hypothesis, read from the diffs. Only a trial proves anything."
 MOST_SUSPECTS, MOST_CANDIDATES, MOST_TAGS = 8, 30, 3
