@@ -103,6 +103,8 @@ const own = (object, key) => Object.getOwnPropertyDescriptor(object, key)?.value
 const total = (items, count) => items.reduce((sum, item) => sum + count(item), 0);
 
 function prepareMeters() {
+  // Output that a full pipe has not taken yet would pile up, and look like a leak.
+  for (const output of [process.stdout, process.stderr]) output._handle?.setBlocking?.(true);
   v8.setFlagsFromString("--expose-gc");
   collect = require("node:vm").runInNewContext("gc");
   // No public call lists the timers that were unref()ed.
