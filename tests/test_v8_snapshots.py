@@ -25,6 +25,7 @@ V8_NAMES = [
     *["(Global handles)", "system / Context", "(constant pool)", "LeakbookRoots", "state", "filename"],
     *["table", "elements", "properties", "map", "context", "previous", "shared", "script", "name", "source"],
     *[
+        "scope_info",
         "global_object",
         "extension",
         "value",
@@ -168,7 +169,8 @@ def test_node_holders_read_as_in_the_source(tmp_path, node):  # noqa: F811
         const byUser = new Map([[process.argv[2], []], ["guest", []]]);
         function step(n) {
           registry.add(process.argv[2] + n); hook(); shop.open(); counter(process.argv[2] + n);
-          bus.on("abort", () => n); (globalThis.orders ??= []).push({});
+          if (n >= 0) { const before = {}, shop = new Shop(); bus.on("abort", () => [before, shop]); }
+          (globalThis.orders ??= []).push({});
           byUser.get(process.argv[2]).push({}); byUser.get("guest").push({});
           keys.push({}); notes.set(keys.at(-1), Buffer.alloc(5000));
           notes.set({}, new WeakRef(new Cart()));
@@ -196,6 +198,7 @@ def test_node_holders_read_as_in_the_source(tmp_path, node):  # noqa: F811
         "timer expire in app.mjs",
     }
     assert found["app.mjs → keys"].bytes_per_step > 5000  # a WeakMap's values belong to their keys
+    assert found["app.mjs → bus._events.abort"].path[-2:] == ("[*]", "closure shop")
     assert count_by_type(after)[0]["Cart"] == 200
     names = " ".join([*after.labels, *(kind.name for kind in after.kinds)])
     assert "hunter" not in names and str(tmp_path) not in names

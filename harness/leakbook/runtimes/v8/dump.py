@@ -62,6 +62,11 @@ class Dump:
         return self.of_type(*STRING_TYPES)
 
     @cached_property
+    def is_scope(self) -> Column:
+        mask: Column = self.called_like("system / Context") & self.of_type("object")
+        return mask
+
+    @cached_property
     def is_bookkeeping(self) -> Column:
         """Shapes, holes and the like. Node calls their type hidden, and Chrome native."""
         is_system = self.of_type("hidden", "object shape") | (

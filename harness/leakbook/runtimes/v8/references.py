@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from itertools import compress
+from typing import Literal
 
 import numpy as np
 
 from leakbook.model.graph import ANY_ITEM, ROOT, UNNAMED, Column, Rank
-from leakbook.runtimes.v8.dump import Dump, marked
+from leakbook.runtimes.v8.dump import NOWHERE, Dump, marked
 from leakbook.runtimes.v8.scripts import Scripts
 
 DROPPED = max(Rank) + 1
 ANY_PROPERTY = ".*"
 IDENTIFIER = re.compile(r"#?[A-Za-z_$][\w$]*")
 LONGEST_KEY = 60
+SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 ENGINE_TYPES = ("code", "object shape")
 NATIVE = "native code"
 WEAK_TABLES = ("(Internalized strings)", "(External strings)", "(Retain maps)")
@@ -44,6 +46,7 @@ class References:
         self.added: list[tuple[int, int, int]] = []
         self.properties = np.flatnonzero(dump.edges_of_type("property")).astype(np.int32)
         self.name_all()
+        self.name_block_variables()
         self.rank_all()
 
     def number(self, label: str) -> int:
@@ -94,6 +97,22 @@ class References:
         reactions = dump.called("system / PromiseReaction", types=("hidden", "native"))
         from_promises = dump.edges_from(np.flatnonzero(dump.called("Promise")))
         label[from_promises[reactions[dump.target[from_promises]]]] = self.number("[[reactions]]")
+
+    def name_block_variables(self) -> None:
+        """V8 names a function's variables but not a block's. If each holds an object, their order tells."""
+        dump = self.dump
+        edges = dump.edges_from(np.flatnonzero(dump.is_scope))
+        edges = edges[dump.edges_of_type("hidden")[edges] & ~dump.is_bookkeeping[dump.target[edges]]]
+        self.label[edges] = self.number("closure variable")
+        scope = dump.source[edges]
+        info = dump.field("scope_info")[scope]
+        names = dump.edges_from(np.unique(info[info != NOWHERE]))
+        names = names[dump.edges_of_type("hidden")[names] & dump.is_string[dump.target[names]]]
+        first_name, last_name = (dump.source[names].searchsorted(info, side) for side in SIDES)
+        first, last = (scope.searchsorted(scope, side) for side in SIDES)
+        known = np.flatnonzero(last - first == last_name - first_name)
+        texts = dump.name[dump.target[names[first_name[known] + known - first[known]]]]
+        self.label[edges[known]] = self.spell(texts, "closure {}".format)
 
     def rank_all(self) -> None:
         dump, rank = self.dump, self.rank

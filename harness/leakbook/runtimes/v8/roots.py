@@ -20,7 +20,6 @@ ORIGINS = ("own", "library", "runtime")
 class Roots:
     def __init__(self, dump: Dump, scripts: Scripts, references: References) -> None:
         self.dump, self.scripts, self.references = dump, scripts, references
-        self.is_scope = dump.called_like("system / Context") & dump.of_type("object")
 
     def add_all(self) -> None:
         scopes = self.module_scopes()
@@ -59,11 +58,11 @@ class Roots:
     def module_scopes(self) -> dict[int, str]:
         """The outermost scope of each script that ran once. One that is run again and again may be a leak."""
         dump, scripts = self.dump, self.scripts
-        is_scope = np.append(self.is_scope, False)
+        is_scope = np.append(dump.is_scope, False)
         previous = dump.field("previous")
         outermost = np.where(is_scope[previous], previous, np.arange(len(previous), dtype=np.int32))
         for _ in range(8):  # each round doubles the depth
-            outermost[:-1][self.is_scope] = outermost[outermost[:-1][self.is_scope]]
+            outermost[:-1][dump.is_scope] = outermost[outermost[:-1][dump.is_scope]]
         scope = outermost[dump.field("context")[scripts.functions]]
         script = np.full(len(previous), NOWHERE, np.int32)
         script[scope] = scripts.of_function[scripts.functions]
