@@ -9,7 +9,7 @@ import pytest
 from histories import CLEAN, LEAKING, SCENARIO, git, long_history, make_history, state_of
 from support import leakbook, need, write
 
-MODULE = "shop.py"
+MODULE, PACKAGE = "shop.py", "leakbook-test-shop"
 RELEASING = LEAKING.replace("        return len", "        open_carts.remove(cart)\n        return len")
 
 
@@ -68,6 +68,15 @@ def test_a_removed_release_costs_two_trials_and_a_second_search_measures_nothing
     starts = (tmp_path / "starts").read_text()
     assert bisect(tmp_path, *arguments) == result
     assert (tmp_path / "starts").read_text() == starts
+
+
+def test_the_guilty_hunk_is_the_new_store_and_not_a_call_that_was_only_indented(tmp_path):
+    module = "carts = []\ndef keep(cart):\n    pass\n{}\n\n\n\ndef serve():\n{}    keep(bytearray(500))\n"
+    hashes = history_of(
+        tmp_path, module.format("", ""), module.format("    carts.append(cart)\n", "    if True:\n    ")
+    )
+    hunks = bisect(tmp_path, "--good", hashes[0])["reverts"][1]
+    assert hunks["outcome"] == "gone" and "-    if True" not in hunks["patch"]
 
 
 def test_a_revert_shrinks_the_leak_that_a_later_commit_adds_to(tmp_path):
@@ -154,10 +163,10 @@ def test_suspects_rank_by_paths_and_terms_without_a_reproduction(tmp_path):
 
 def publish(index, version, text, yanked=False):
     name = f"leakbook_test_shop-{version}"
-    (folder := index / "leakbook-test-shop").mkdir(parents=True, exist_ok=True)
+    (folder := index / PACKAGE).mkdir(parents=True, exist_ok=True)
     files = {
         MODULE: write(index / MODULE, text).read_text(),
-        f"{name}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: leakbook-test-shop\nVersion: {version}\n",
+        f"{name}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {PACKAGE}\nVersion: {version}\n",
         f"{name}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     with zipfile.ZipFile(wheel := folder / f"{name}-py3-none-any.whl", "w") as archive:
@@ -173,7 +182,7 @@ def test_releases_come_from_the_users_index_without_yanked_ones_or_pre_releases(
     for version in ("1.0", "1.2", "1.9rc1", "1.9", "1.10", "1.11", "2.0"):
         publish(index, version, CLEAN if version in ("1.0", "1.2") else LEAKING, yanked=version == "1.9")
     env = os.environ | {"UV_DEFAULT_INDEX": index.as_uri()}
-    arguments = ["--package", "leakbook-test-shop", "--good", "1.0", "--bad", "2.0"]
+    arguments = ["--package", PACKAGE, "--good", "1.0", "--bad", "2.0"]
     result = bisect(tmp_path, *arguments, env=env)
     assert (result["first_bad"], result["revisions"]) == ("1.10", 4)
     write(tmp_path / "shadowed" / MODULE, LEAKING)

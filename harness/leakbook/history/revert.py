@@ -13,7 +13,7 @@ from leakbook.errors import SetupError
 from leakbook.history.bench import Order, Outcome
 from leakbook.history.commits import PLAIN_DIFF, Hunk, read_hunks
 from leakbook.history.following import Trail, absent_from, is_same
-from leakbook.history.suspects import NOT_THE_PROGRAM, holder_name, locate, mentions, releases
+from leakbook.history.suspects import NOT_THE_PROGRAM, Place, holder_name, locate, mentions, releases
 from leakbook.history.trials import Trials, summary
 from leakbook.measure.cache import built
 from leakbook.measure.repositories import Repository
@@ -78,7 +78,7 @@ class Reverter:
         if call == "skip":
             return "undecided", reason
         if call == "bad" and now > SHRUNK * was:
-            return "stays", f"It still leaks {size(now)} per step, so a later commit does the same."
+            return "stays", f"It still leaks {size(now)} per step, so something else keeps it going."
         if call == "bad":
             return "shrinks", f"From {size(was)} to {size(now)} per step, so other commits add to it."
         new = absent_from(self.good, self.bad.findings)
@@ -114,7 +114,7 @@ def applied(copy: Repository, bad: Revision, command: str, *arguments: str) -> b
 
 
 def guilty_hunks(repository: Repository, guilty: Revision, finding: Finding) -> list[Hunk]:
-    """The most direct kind that the commit has: a lost release, the call, the store, the holder, the file."""
+    """The most direct kind that the commit has: a lost release, a new store, the holder, the file."""
     hunks = read_hunks(repository, "--no-renames", "--diff-merges=first-parent", "-1", guilty.id)[guilty.id]
     hunks = [hunk for hunk in hunks if not NOT_THE_PROGRAM.search(hunk.file)]
     holder = holder_name(finding)
@@ -123,16 +123,19 @@ def guilty_hunks(repository: Repository, guilty: Revision, finding: Finding) -> 
     losing = [hunk for hunk in hunks if len(releases(hunk.removed)) > len(releases(hunk.added))]
     kinds = [
         [hunk for hunk in losing if mentions(releases(hunk.removed), holder)],
-        *(
-            [hunk for hunk in hunks if hunk.file == at.file and at.line - 1 in hunk.new]
-            for at in places
-            if at
-        ),
+        [hunk for hunk in nearby if any(writes(hunk, place) for place in places if place)],
         [hunk for hunk in losing if hunk in nearby],
         [hunk for hunk in hunks if mentions(hunk.removed + hunk.added, holder)],
         nearby,
     ]
     return next(filter(None, kinds), [])
+
+
+def writes(hunk: Hunk, place: Place) -> bool:
+    """As opposed to indenting it."""
+    if hunk.file != place.file or place.line - 1 not in hunk.new:
+        return False
+    return hunk.added[place.line - 1 - hunk.new.start].strip() not in map(str.strip, hunk.removed)
 
 
 def undo(copy: Repository, guilty: Revision, hunks: list[Hunk]) -> str:

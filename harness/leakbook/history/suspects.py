@@ -23,9 +23,10 @@ RELEASE = re.compile(
     r"|(?<![a-zA-Z])(pop|remove|discard|clear|off|un(subscribe|register|listen|bind)|cancel|close|stop|free"
     r"|release|dispose|detach|disconnect|evict|splice|shift|clean_?up|forget)\w*\("
 )
+COMMENT_OR_DEFINITION = re.compile(r"(^|\s)(#\s|//).*|\b(def|function) \w+")
 KEYWORDS = re.compile(r"\b(leak|memory|cach|listen|subscri|buffer|registr|retain)\w*", re.IGNORECASE)
 NOT_THE_PROGRAM = re.compile(
-    r"(^|/)(tests?|docs?|__tests__)/|(^|/)test_|[._](test|spec)\.|\.(md|rst|txt|lock)$"
+    r"(^|/)(tests?|docs?|__tests__)/|(^|/)test_|[._](test|spec)\.|\.(md|rst|txt|lock)$|(^|/)(CHANGE|NEWS|HISTORY)"
 )
 
 
@@ -62,7 +63,7 @@ def mentions(lines: Sequence[str], name: str | None) -> list[str]:
 
 
 def releases(lines: Sequence[str]) -> list[str]:
-    return [line for line in lines if RELEASE.search(re.split(r"(?:^|\s)(?:#\s|//)", line)[0])]
+    return [line for line in lines if RELEASE.search(COMMENT_OR_DEFINITION.sub("", line))]
 
 
 def rank(
@@ -114,10 +115,13 @@ def line_history(
     """git follows the line through edits and moved files, back to the commit that wrote it."""
     history = read_hunks(repository, f"-L{place.line},{place.line}:{place.file}", *selection)
     for commit, hunks in history.items():
-        removed, added = sum(len(each.removed) for each in hunks), sum(len(each.added) for each in hunks)
-        if added > removed:
+        removed = [line.strip() for hunk in hunks for line in hunk.removed]
+        added = [line.strip() for hunk in hunks for line in hunk.added]
+        if set(added) <= set(removed):  # only indented
+            continue
+        if len(added) > len(removed):
             yield commit, (weight, f"added the {role} line, now {place.file}:{place.line}")
-        elif added:
+        else:
             yield commit, (CHANGED_LINE, f"changed the {role} line, now {place.file}:{place.line}")
 
 
