@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
@@ -95,29 +96,19 @@ def judge_runs(samples: Table, curve: Table, at_peak: Sequence[tuple[Stack, int]
 
 
 def largest_sites(at_peak: Sequence[tuple[Stack, int]], gain: float) -> tuple[Finding, ...]:
-    """The lines that had allocated the most. Who holds that memory is not known."""
+    """The functions that had allocated the most. Who holds that memory is not known."""
     stacks: dict[str, Stack] = {}
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
     for stack, count in sorted(at_peak, key=lambda pair: -pair[1]):
         site = next((frame for frame in stack if frame.origin != "runtime"), None)
         if site and not is_import(stack):
-            name = fingerprint("allocation", site.file, site.function)
+            name = f"memory from {site.function} in {site.file}"
             stacks.setdefault(name, stack)
-            counts[name] = counts.get(name, 0) + count
-    shares = {name: count / sum(counts.values()) for name, count in counts.items()}
+            counts[name] += count
+    shares = [(name, count / counts.total()) for name, count in counts.most_common(MOST_FINDINGS)]
+    about = ("allocation", "find its holder first: a whole run does not show that", "memory")
     return tuple(
-        Finding(
-            None,
-            (),
-            name,
-            "allocation",
-            LOOP_IT.lower().rstrip("."),
-            "memory",
-            gain * share,
-            {},
-            share=share,
-            allocated_at=stacks[name],
-        )
-        for name, share in sorted(shares.items(), key=lambda pair: -pair[1])[:MOST_FINDINGS]
+        Finding(name, (), fingerprint(name), *about, gain * share, {}, share=share, allocated_at=stacks[name])
+        for name, share in shares
         if share >= SMALLEST_SHARE
     )

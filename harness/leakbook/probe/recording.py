@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import json
 import os
+import threading
 
 from .agent import Agent
 
@@ -23,7 +24,11 @@ def record(folder: str, memray_home: str) -> None:
         agent.tracer.load(memray_home)
     except ImportError:  # some other Python than the variant's
         return
-    agent.tracer.start(os.path.join(folder, f"{pid}.bin"), every_block=False, native=False)
+    # memray cuts as many frames from each stack of the thread that starts it as that thread has then.
+    options = {"path": os.path.join(folder, f"{pid}.bin"), "every_block": False, "native": False}
+    starter = threading.Thread(target=agent.tracer.start, kwargs=options)
+    starter.start()
+    starter.join()
 
     @atexit.register
     def finish() -> None:
