@@ -6,6 +6,7 @@ import difflib
 import re
 import shlex
 import tomllib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -185,7 +186,10 @@ def load_case(target: str | Path) -> Case:
 
 def read_settings(file: Path) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(file.read_text("utf-8-sig")))
+        content = file.read_bytes()
+        text = content.decode("utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+        # As floats, the commit 1234e56 and the version 3.10 would change their spelling.
+        return Settings.model_validate(tomllib.loads(text, parse_float=str))
     except FileNotFoundError:
         raise CaseError(
             f"There is no {file}. Make a case with `leakbook init`, or name a scenario file."

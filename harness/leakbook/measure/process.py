@@ -69,6 +69,8 @@ class Process:
 
     def launch(self, command: Sequence[str], env: Mapping[str, str]) -> KeptJob:
         variables = {**os.environ, **self.environment.env, **env}
+        if "matplotlib_inline" in variables.get("MPLBACKEND", ""):  # a kernel's, and missing in the target
+            del variables["MPLBACKEND"]
         job = KeptJob(command, self.environment.cwd, variables, self.scratch)
         self.cleanup.callback(job.close)
         return job

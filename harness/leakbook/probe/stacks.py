@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import traceback
 from types import FrameType
 
 HOME = os.path.dirname(os.path.abspath(__file__)) + os.sep
@@ -29,8 +30,6 @@ class Refusal(Exception):
 
 
 def format_failure(error: BaseException) -> str:
-    import traceback
-
     if isinstance(error, Refusal):
         return str(error)
     report = traceback.TracebackException.from_exception(error)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.machinery
 import importlib.util
+import inspect
 import io
 import os
 import resource
@@ -46,6 +47,7 @@ def import_scenario(path: str, first_roots: list[str], last_roots: list[str]) ->
     while os.path.exists(os.path.join(folder, "__init__.py")):
         folder, package = os.path.split(folder)
         name = f"{package}.{name}"
+    last_roots = [root for root in last_roots if not os.path.exists(os.path.join(root, "__init__.py"))]
     top = name.partition(".")[0]
     standard = [os.path.dirname(os.__file__), os.path.join(os.path.dirname(os.__file__), "lib-dynload")]
     shadows = top in sys.modules or top in sys.builtin_module_names
@@ -56,7 +58,9 @@ def import_scenario(path: str, first_roots: list[str], last_roots: list[str]) ->
     sys.path[:] = [*first_roots, *sys.path, *last_roots]
     if os.path.exists(os.path.join(folder, top, "__init__.py")):
         importlib.import_module(name.rpartition(".")[0] or top)
-    spec = importlib.util.spec_from_file_location(name, path)
+    spec = importlib.util.spec_from_file_location(
+        name, path, loader=importlib.machinery.SourceFileLoader(name, path)
+    )
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -65,8 +69,6 @@ def import_scenario(path: str, first_roots: list[str], last_roots: list[str]) ->
 
 
 def takes_state(function: Callable[..., Any], has_setup: bool) -> bool:
-    import inspect
-
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # a builtin

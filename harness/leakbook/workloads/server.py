@@ -22,7 +22,7 @@ BOOTED_SECONDS, LONGEST_BOOT_SECONDS = 0.25, 5.0
 ANSWERED_SECONDS, LONGEST_AFTERMATH_SECONDS = 0.001, 0.1
 WORKER_AGE_SECONDS = 2.0
 """A process that comes later and lives this long is a worker, and not the errand of one request."""
-LAST_WORDS_SECONDS = 0.2
+LAST_WORDS_SECONDS, SHUTDOWN_SECONDS = 0.2, 1.5
 
 
 class Server:
@@ -126,6 +126,10 @@ class Server:
         self.adopt(due)
 
     def stop(self) -> None:
+        """It is asked first, so that it can remove its own sockets and lock files."""
+        with suppress(psutil.Error, IndexError):
+            self.job.processes()[0].terminate()
+        self.job.status(SHUTDOWN_SECONDS)
         self.job.close()
 
 

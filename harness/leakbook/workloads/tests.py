@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,8 @@ class Tests(ProbeDriven):
     """What follows the file in the node id, from its first `::`."""
 
     def start(self, host: Host) -> Inspector:
-        node_id = f"{host.environment.locate(self.file)}{self.selection}"
+        # Relative, since pytest refuses brackets anywhere in a path.
+        node_id = os.path.relpath(host.environment.locate(self.file), host.environment.cwd) + self.selection
         host.spawn([*host.runtime.probe_command(), json.dumps({"node_id": node_id, **import_roots(host)})])
         return self.connect(host)
 

@@ -1,0 +1,204 @@
+"""Tests as targets: node ids, the `no_leak` marker and `--no-leak`."""
+
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from support import CASES, check, leakbook, write
+
+CONFIG = """
+    [pytest]
+    asyncio_default_fixture_loop_scope = function
+"""
+BOOKKEEPING = """
+    import asyncio, logging, threading, unittest, uuid, warnings
+    import pytest
+
+    @pytest.fixture(scope="session")
+    def wide():
+        yield
+
+    @pytest.fixture
+    def narrow(wide, request):
+        request.addfinalizer(bytearray(500).clear)
+        request.applymarker(pytest.mark.filterwarnings("default"))
+        yield bytearray(500)
+
+    def test_finalizers_output_logs_and_warnings(narrow, caplog, record_property, tmp_path, subtests):
+        print("x" * 200)
+        logging.warning("order %s", uuid.uuid4())
+        warnings.warn("old", DeprecationWarning)
+        record_property("answer", 42)
+        (tmp_path / "new").mkdir()
+        with subtests.test():
+            pass
+
+    def test_thread():
+        thread = threading.Thread(target=int)
+        thread.start()
+        thread.join()
+
+    @pytest.mark.asyncio
+    async def test_asyncio(narrow):
+        await asyncio.sleep(0)
+
+    @pytest.mark.anyio
+    async def test_anyio(narrow):
+        await asyncio.sleep(0)
+
+    class TestFresh:
+        def test_instance(self):
+            assert not vars(self)
+            self.used = True
+
+    class Classic(unittest.TestCase):
+        def test_cleanup(self):
+            self.addCleanup(bytearray(500).clear)
+"""
+MIXED = """
+    import pytest
+
+    pytestmark = pytest.mark.no_leak(steps=300)
+    kept, calls = [], []
+
+    def test_leaks():
+        kept.append(bytearray(500))
+
+    @pytest.mark.asyncio
+    @pytest.mark.parametrize("keep", [True, False])
+    async def test_async(keep):
+        buffer = bytearray(500)
+        if keep:
+            kept.append(buffer)
+
+    @pytest.mark.no_leak(steps=3)
+    def test_too_few_steps():
+        pass
+
+    def test_only_once():
+        calls.append(1)
+        assert len(calls) == 1
+
+    def test_fails_by_itself():
+        assert 1 + 1 == 3
+
+    @pytest.mark.skip
+    def test_skipped():
+        pass
+
+    @pytest.mark.may_leak
+    def test_left_out():
+        kept.append(bytearray(500))
+
+    @pytest.mark.no_leak(stepz=3)
+    def test_misspelt():
+        pass
+
+    @pytest.mark.xfail(strict=True)
+    def test_known_leak():
+        kept.append(bytearray(500))
+"""
+
+
+def run_pytest(folder, source, *options):
+    """The failure text of each test, which is empty if it passed; and pytest's output."""
+    write(folder / "pytest.ini", CONFIG)
+    write(folder / "test_it.py", source)
+    command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", *options]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
+    cases = ElementTree.parse(folder / "out.xml").iter("testcase")
+    failures = {
+        case.get("name"): "".join(each.text for each in case if each.tag in ("failure", "error"))
+        for case in cases
+    }
+    return failures, done.stdout
+
+
+def test_the_example_names_the_listener_and_its_fixture():
+    finding = check(CASES / "cart-test", "--steps", 300)["findings"][0]
+    assert finding["holder"] == "carts.catalogue.listeners"
+    assert finding["called_from"]["source"] == "cart = Cart(catalogue)"
+    assert check(CASES / "cart-test", "--variant", "fixed", "--steps", 300)["verdict"] == "no-leak"
+
+
+def test_a_whole_suite_is_not_blamed_for_pytests_bookkeeping_under_xdist_and_coverage(tmp_path):
+    failures, output = run_pytest(tmp_path, BOOKKEEPING, "--no-leak", "-n", "1", "--cov=.")
+    assert len(failures) == 6
+    assert not any(failures.values()), output
+    assert "100%" in next(line for line in output.splitlines() if line.startswith("TOTAL"))
+
+
+def test_the_marker_fails_on_all_but_a_clean_verdict(tmp_path):
+    failures, output = run_pytest(tmp_path, MIXED, "--cov=.")
+    assert "test_it.kept" in failures["test_leaks"]
+    assert "kept.append(bytearray(500))" in failures["test_leaks"]
+    assert "_pytest" not in failures["test_leaks"]
+    assert "kept.append(buffer)" in failures["test_async[True]"]
+    assert "INCONCLUSIVE" in failures["test_too_few_steps"]
+    assert "steps=1000" in failures["test_too_few_steps"]
+    assert "make it repeatable" in output
+    assert "assert (1 + 1) == 3" in failures["test_fails_by_itself"]
+    assert "stepz" in failures["test_misspelt"]
+    assert "6 failed, 2 passed, 1 skipped, 1 xfailed" in output
+
+
+def test_a_suite_is_checked_only_when_asked(tmp_path):
+    source = "kept = []\ndef test_it(): kept.append(bytearray(500))"
+    assert run_pytest(tmp_path, source)[0] == {"test_it": ""}
+    assert "test_it.kept" in run_pytest(tmp_path, source, "--no-leak", "--no-leak-seconds=6")[0]["test_it"]
+
+
+def test_loading_the_plugin_imports_nothing_else():
+    script = "import sys, json, pytest; was = set(sys.modules); import leakbook.pytest_plugin\n"
+    script += "print(json.dumps(sorted(set(sys.modules) - was)))"
+    loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    assert loaded == ["leakbook", "leakbook.pytest_plugin"]
+
+
+@pytest.mark.parametrize(
+    ("selection", "verdict"),
+    [("test_async[True]", "leak"), ("test_async[False]", "no-leak"), ("test_async", "leak")],
+)
+def test_node_ids_whatever_the_projects_addopts(tmp_path, selection, verdict):
+    write(tmp_path / "pytest.ini", CONFIG + "    addopts = -n 2 --cov=. --junitxml=out.xml")
+    write(tmp_path / "tests" / "test_it.py", MIXED)
+    before = set(tmp_path.rglob("*"))
+    assert check(f"tests/test_it.py::{selection}", "--steps", 300, cwd=tmp_path)["verdict"] == verdict
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_wide_fixture_stays_up_and_names_what_it_holds(tmp_path):
+    source = """
+        import pytest
+
+        @pytest.fixture(scope="module")
+        def database():
+            yield []
+            open("closed", "x").close()
+
+        def test_it(database):
+            database.append(bytearray(500))
+    """
+    write(tmp_path / "test_it.py", source)
+    result = check("test_it.py::test_it", "--steps", 300, cwd=tmp_path)
+    assert result["findings"][0]["holder"] == "fixture database"
+    assert (tmp_path / "closed").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("test_it.py::test_only_once", "during step 2"),
+        ("test_it.py::test_skipped", "is skipped"),
+        ("test_it.py::test_absent", "not found"),
+        ("test_absent.py::test_it", "There is no file"),
+    ],
+)
+def test_a_test_that_cannot_be_looped_gives_its_cause(tmp_path, target, cause):
+    write(tmp_path / "test_it.py", MIXED)
+    done = leakbook("check", target, cwd=tmp_path)
+    assert done.returncode == 2
+    assert cause in done.stderr
