@@ -127,6 +127,17 @@ def test_one_step_is_one_request_however_many_clients(tmp_path):
     assert check(tmp_path, "--steps", 400)["objects_per_step"]["Visit"] == pytest.approx(1, rel=0.05)
 
 
+def test_method_headers_and_body_arrive_as_written(tmp_path):
+    body = 'self.rfile.read(int(self.headers["Content-Length"])).decode()'
+    seen = f'(self.path, self.headers["X-Key"], {body})'
+    handle = f"""status = 200 if {seen} == ("/a?b={{c}}", "k", '{{"café": 1}}') else 400"""
+    request = {"method": "PUT", "url": "http://localhost:{port}/a?b={c}", "body": '{"café": 1}'}
+    server_case(tmp_path, handle, "Handler.do_PUT = Handler.do_GET; del Handler.do_GET", **request)
+    with (tmp_path / "case.toml").open("a") as case:
+        case.write('\nheaders = { x-key = "k" }')
+    assert check(tmp_path, "--steps", 100)["verdict"] == "no-leak"
+
+
 def test_the_users_own_sitecustomize_still_runs(tmp_path):
     write(tmp_path / "site" / "sitecustomize.py", "MARK = 1")
     server_case(tmp_path, before="import sitecustomize; sitecustomize.MARK")

@@ -104,6 +104,8 @@ class Steps:
             )
         others = {name: names[name] for name in ("setup", "teardown", "gauges") if callable(names.get(name))}
         self.begin(step=names[function], **others)
+        # A forked child that returns from its step must not run the rest of the batch.
+        os.register_at_fork(after_in_child=lambda: self.functions.update(step=lambda: os._exit(0)))
 
     def begin(self, setup: Callable[[], Any] | None = None, **functions: Callable[..., Any]) -> None:
         self.phase = "setup()"
@@ -153,10 +155,10 @@ class Steps:
         self.done += 1
 
     def repeat(self, steps: int) -> None:
-        step, index = self.functions["step"], 0
+        functions, index = self.functions, 0
         try:
             for index in range(steps):  # noqa: B007
-                step()
+                functions["step"]()
             index = steps
         finally:
             self.done += index
@@ -164,9 +166,8 @@ class Steps:
     async def repeat_async(self, steps: int) -> None:
         from asyncio import sleep
 
-        step = self.functions["step"]
         for index in range(1, steps + 1):
-            await step()
+            await self.functions["step"]()
             self.done += 1
             if not index % STEPS_BETWEEN_YIELDS:  # a step that never waits would starve the loop
                 await sleep(0)

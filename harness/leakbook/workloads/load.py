@@ -69,9 +69,9 @@ class Requests:
             pool.shutdown(wait=False)
 
     def repeat(self, port: int, steps: int, abandoned: threading.Event) -> None:
-        """A connection for each request, so that what a closed one leaves behind counts too."""
-        headers = {name: filled(value, port=port) for name, value in self.headers.items()}
-        keep_alive = ("connection", "keep-alive") in [(k.lower(), v.lower()) for k, v in headers.items()]
+        """By default each request has a connection of its own, which leaves no idle timer in the server."""
+        headers = {name.title(): filled(value, port=port) for name, value in self.headers.items()}
+        keep_alive = headers.setdefault("Connection", "close").lower() == "keep-alive"
         body = None if self.body is None else self.body.encode()
         with closing(HTTPConnection(LOOPBACK, port, timeout=None)) as connection:
             for _ in range(steps):
