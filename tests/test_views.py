@@ -1,0 +1,124 @@
+"""The results that notebooks show, for cases other than the fixed leak of test_report."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from matplotlib.figure import Figure
+from reports import PARTIAL_FIX, SHOP, WHOLE_FIX, shop_case
+from support import CASES, REPOSITORY, write
+
+import leakbook
+from leakbook.render.blocks import Table
+from leakbook.render.inline import code, plain
+from leakbook.render.series import growth_series
+from leakbook.views.pull_request import GITHUB_LIMIT
+from leakbook.views.stress import Stress
+
+NATIVE = """
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+
+    def step():
+        libc.malloc(2000)
+"""
+
+
+def load(target):
+    return leakbook.load(target, steps=200)
+
+
+def says(view):
+    answer = view.metadata()["answer"]
+    return answer["state"], plain(answer["sentence"])
+
+
+def test_documented_example_runs(monkeypatch):
+    monkeypatch.chdir(REPOSITORY)
+    names = {}
+    exec(
+        re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/notebooks.md").read_text(), re.DOTALL)[1], names
+    )
+    case, baseline = names["case"], names["baseline"]
+    assert "Variant `bad` leaks" in repr(baseline) and isinstance(baseline.plot(), Figure)
+    assert {"step", "live", "rss"} <= set(baseline.to_frame())
+    assert "agent_loop.shutdown.listeners" in set(case.explain("bad").to_frame().holder)
+    assert case.growth().to_frame().set_index("name").per_step["abort listeners"] == pytest.approx(1)
+    assert "count_tokens" in baseline.cleared().markdown()
+    assert leakbook.load().case.folder == CASES / "agent-terminate"
+
+
+def test_partial_fix_is_called_partial(tmp_path):
+    case = load(shop_case(tmp_path, PARTIAL_FIX))
+    fix = case.fix()
+    assert says(fix)[0] == "partial" and "shop.sessions" in fix.answer().next
+    outcomes = fix.to_frame().set_index("holder").outcome.to_dict()
+    assert outcomes == {"shop.listeners": "gone", "shop.sessions": "still there"}
+    assert list(case.design().to_frame().done) == [True, False]
+    assert case.pull_request().changelog().startswith("Reduced")
+    assert says(case.stress())[0] == "leaks"
+
+
+def test_fix_that_changes_nothing_or_adds_a_leak(tmp_path):
+    assert says(load(shop_case(tmp_path / "idle", "    pass\n")).fix())[0] == "not fixed"
+    worse = load(
+        shop_case(tmp_path / "worse", "    listeners.append(Cart())\n", source=SHOP + WHOLE_FIX)
+    ).fix()
+    assert says(worse)[0] == "new leak" and list(worse.to_frame().outcome) == ["new"]
+
+
+def test_fix_that_leaves_a_resource_warning_is_partial(tmp_path):
+    state, sentence = says(load(shop_case(tmp_path, WHOLE_FIX + "    open(os.devnull)\n")).fix())
+    assert state == "partial" and "test_no_resource_warnings" in sentence
+
+
+def test_clean_case_claims_no_leak_and_no_fix(tmp_path):
+    case = load(shop_case(tmp_path, source=SHOP + WHOLE_FIX))
+    views = [case.measure(), case.growth(), case.explain(), case.design(), case.fix(), case.stress()]
+    states = [says(view)[0] for view in (*views, case.pull_request())]
+    assert states == ["no leak", "level", "not needed", "not needed", "not needed", "holds", "not needed"]
+    assert not case.explain().flame_graph().html()
+    assert "No entry" in case.pull_request().text and "Root cause" not in case.pull_request().text
+    assert all(view.to_frame() is not None for view in views)
+
+
+def test_native_leak_without_a_fix(tmp_path):
+    case = load(write(tmp_path / "native.py", NATIVE))
+    assert "no object holds it" in says(case.explain())[1] and "libc.malloc(2000)" in case.explain().html()
+    assert says(case.fix())[0] == "no fix yet" and "[variants.fixed]" in case.fix().markdown()
+    assert "Known issue" in case.pull_request().text and "```mermaid" in case.pull_request().text
+    assert not (tmp_path / "native.leakbook").exists()
+
+
+def test_chart_follows_memory_that_the_allocator_does_not_see(tmp_path):
+    source = "import mmap\nkept = []\ndef step():\n    kept.append(mmap.mmap(-1, 1 << 18))\n"
+    steps, gained = growth_series(load(write(tmp_path / "maps.py", source)).run())
+    assert gained[-1] / steps[-1] == pytest.approx(1 << 18, rel=0.1)
+
+
+def test_steps_that_cannot_overlap_leave_stress_incomplete(tmp_path):
+    source = (
+        "import sqlite3\ndb = sqlite3.connect(':memory:')\ndef step():\n    db.execute('select 1').close()\n"
+    )
+    stress = load(write(tmp_path / "db.py", source)).stress()
+    assert says(stress)[0] == "incomplete" and "--concurrency 8" in stress.markdown()
+
+
+def test_pull_request_fits_github_with_a_thousand_holders(tmp_path):
+    case = load(shop_case(tmp_path))
+    fix = case.fix()
+    many = [replace(fix.before.result.findings[0], holder=f"shop.{'x' * 3000}{n}") for n in range(1000)]
+    large = replace(fix.before, result=replace(fix.before.result, findings=tuple(many)))
+    pull_request = type(case.pull_request())(case, replace(fix, before=large), Stress.of(case))
+    assert 9000 < len(pull_request.text.encode()) < GITHUB_LIMIT
+    assert "## Changelog" in pull_request.text
+
+
+def test_table_keeps_names_whole_and_as_text():
+    name = "<locals>.__init__`a|b`" + "x" * 80
+    table = Table(["Name"], [[code(name)], ["*a* | <b>"]])
+    assert "&lt;locals&gt;.__init__`a|b`" in table.html() and "*a* | &lt;b&gt;" in table.html()
+    assert r"| `` <locals>.__init__`a\|b`" in table.markdown() and r"\*a\* \| \<b\>" in table.markdown()
+    assert table.to_frame().Name[0] == name
+    assert not Table(["Name"], []).html()
