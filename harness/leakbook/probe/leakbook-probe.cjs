@@ -4,7 +4,7 @@
 const fs = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
-const { setImmediate, setInterval, clearInterval, clearTimeout } = require("node:timers");
+const { setImmediate, setTimeout,  clearTimeout } = require("node:timers");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const { types } = require("node:util");
 const v8 = require("node:v8");
@@ -263,7 +263,8 @@ const scenario = {};
 let phase = "start-up";
 let stepsDone = 0;
 let watches = [];
-let curve, curveTimer;
+const curve = [];
+let curveTimer;
 
 async function repeat(steps) {
   for (let index = 1; index <= steps; index++) {
@@ -286,9 +287,12 @@ async function readGauges() {
   return pairs.map(([name, value]) => [`gauge:${name}`, Number(value)]);
 }
 
+/** Each point follows a collection, or garbage would look like growth. Those take at most half the time. */
 function extendCurve() {
-  collect({ type: "minor" });
-  curve?.push([performance.now() / 1000, inUse(v8.getHeapStatistics()), process.memoryUsage.rss()]);
+  const began = performance.now();
+  collect();
+  curve.push([began / 1000, inUse(v8.getHeapStatistics()), process.memoryUsage.rss()]);
+  curveTimer = setTimeout(extendCurve, Math.max(10, performance.now() - began)).unref();
 }
 
 const operations = {
@@ -365,15 +369,13 @@ const operations = {
 
   start_profile() {
     post("HeapProfiler.startSampling", { samplingInterval: 4096 });
-    collect();
-    curve = [];
     extendCurve();
-    curveTimer = setInterval(extendCurve, 10).unref();
   },
 
   stop_profile({ path: file }) {
-    clearInterval(curveTimer);
+    clearTimeout(curveTimer);
     extendCurve();
+    clearTimeout(curveTimer);
     fs.writeFileSync(file, JSON.stringify(post("HeapProfiler.stopSampling").profile));
     return curve.splice(0);
   },
