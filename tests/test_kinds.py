@@ -29,6 +29,7 @@ KINDS = {
     "thread_local_variable": ("registry", "thread worker → local seen", "bytes"),
     "chain_head": ("chain", "chain_head.document.current", "Version"),
     "chain_tail": ("chain", "chain_tail.log.first", "Event"),
+    "rebuilt": ("registry", "rebuilt.signal.entries", "bytes"),
     "untracked": ("registry", "untracked.positions", "tuple"),
     "buffer": ("buffer", "buffer.stream.received", None),
     "text": ("buffer", "text.job.log", None),
@@ -42,7 +43,7 @@ KINDS = {
     "at_exit": ("native registry", "native memory from atexit.register()", "Session"),
     "frozen_garbage": ("chain", "frozen_garbage.first", "Link"),
 }
-STEPS = {"thread": 200, "descriptor": 200, "open_file": 200, "rare": 4000, "beneath_noise": None}
+STEPS = {"thread": 200, "descriptor": 200, "open_file": 200, "rare": 4000, "beneath_noise": None, "rebuilt": None}
 
 
 @pytest.fixture(scope="module", params=[None, "3.9", "3.15"], ids=["ours", "3.9", "3.15"])

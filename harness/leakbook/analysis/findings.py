@@ -59,6 +59,13 @@ class Portrait:
             return self.growth.objects[self.kept.name] < FEWEST
         return self.growth.is_one_off and not self.turn
 
+    @property
+    def only_swells(self) -> bool:
+        """It gains bytes, but neither objects nor entries."""
+        growth = self.growth
+        visible = not (growth.unheld or growth.resource or growth.only_hidden)
+        return visible and max(growth.entries, *growth.objects.values(), 0) < FEWEST
+
     def commonest_kind(self, nodes: Column) -> int:
         return (
             int(np.bincount(self.graph.kind[nodes]).argmax()) if len(nodes) else self.graph.kind[self.anchor]
@@ -73,6 +80,10 @@ class Portrait:
         """The nearest object of the program's own types, or else a plain entry."""
         growth, graph = self.growth, self.graph
         nodes = growth.nodes if len(growth.nodes) else self.last_items()
+        if self.only_swells:
+            return int(growth.tops[0]) if growth.slot and len(growth.tops) else self.anchor
+        if not growth.unheld and not graph.hidden[nodes].all():
+            nodes = nodes[~graph.hidden[nodes]]
         kinds, first = np.unique(graph.kind[nodes], return_index=True)
         often = max(1, min(growth.entries, max(growth.objects.values(), default=0)) / 2)
 
@@ -173,14 +184,14 @@ class Portrait:
             return "handle"
         top = graph.kinds[self.top_kind]
         container = top if growth.slot else graph.kind_of(self.anchor)
-        if container.role in ("cache", "buffer"):
-            return container.role
+        if container.role in ("cache", "buffer") or self.only_swells:
+            return "cache" if container.role == "cache" else "buffer"
         if len(growth.tops) and graph.rank[self.tree.edge[growth.tops[0]]] == Rank.WEAK_KEYED:
             return "weak dictionary"
         if self.kept.role == "class":
             return "class"
         named = by_name("".join(growth.full_path[1:][-2:]))
-        if named or top.role == "function":
+        if named or top.role == "function" or container.role == "waiter":
             return named or "listener"
         if holder.startswith("context variable"):
             return "context variable"

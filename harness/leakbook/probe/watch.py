@@ -72,6 +72,14 @@ def getter(owner: Any, label: str | None) -> Getter | None:
     return None
 
 
+def through_owner(owner: Any, get: Getter, attribute: str) -> Getter:
+    """A container may be copied or rebuilt under the same name, and it is the name that leaks."""
+    labels = [f".{name}" for name, value in look.attributes(owner).items() if value is get()]
+    is_closed_over = type(owner) is FunctionType and attribute in owner.__code__.co_freevars
+    found = (getter(owner, label) for label in (*labels, "closure " * is_closed_over + attribute))
+    return next((each for each in found if each and each() is get()), get)
+
+
 def length_meter(get: Getter) -> Callable[[], int] | None:
     cls = type(get())
     length = look.length_of(cls)
@@ -98,6 +106,8 @@ class Holder:
             getter(objects[address], watch["label"]) for address in watch["addresses"] if address in objects
         )
         self.getters = [get for get in found if get]
+        if len(self.getters) == 1 and watch["label"] is None and watch["owner"] in objects:
+            self.getters = [through_owner(objects[watch["owner"]], self.getters[0], self.attribute)]
         self.meters = [meter for meter in map(length_meter, self.getters) if meter]
         self.bound = declared_bound(self.getters[0](), objects.get(watch["owner"])) if self.meters else None
         self.raised = set(watch["addresses"]) if watch["label"] == ".__traceback__" else set()
