@@ -7,10 +7,10 @@ import subprocess
 
 import nbformat
 import pytest
-from reports import browser_page, contents
-from support import COMMAND, check, leakbook, write
 
 from leakbook.workbook.notebooks import SHIPPED
+from reports import browser_page, contents
+from support import COMMAND, check, leakbook, write
 
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.ipynb")), ids=lambda path: path.stem)
@@ -63,7 +63,7 @@ def test_lab_runs_a_notebook_on_our_kernel_and_the_named_case(tmp_path):
                 page.goto(address)
                 page.get_by_text("Python 3 (leakbook) | Idle").wait_for()
                 page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-                assert "Variant bad shows no leak" in page.locator(".leakbook .answer").inner_text()
+                assert "Variant bad shows no leak" in page.locator(".leakbook .answer").text_content()
                 page.locator(".jp-RenderedImage img").first.wait_for(state="attached")
                 page.get_by_text("--phase baseline").first.wait_for(state="attached")
         finally:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from reports import SHOP, WHOLE_FIX, report, shop_case
-from support import REPOSITORY, conda, leakbook, write
 
 from leakbook.errors import StoreError
 from leakbook.measure.records import Record, append, read_history
 from leakbook.views.monitoring import Monitoring
+from reports import SHOP, WHOLE_FIX, report, shop_case
+from support import REPOSITORY, conda, leakbook, write
 
 WORKFLOW = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/monitoring.md").read_text(), re.DOTALL)[1]
 

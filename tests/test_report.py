@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import nbformat
 import pytest
 from filelock import FileLock
-from reports import PAGES, SHOP, WHOLE_FIX, browser_page, contents, report, shop_case, text_of
-from support import need, write
 
 from leakbook.measure.cache import built, cache_root
+from reports import PAGES, SHOP, WHOLE_FIX, browser_page, contents, report, shop_case, text_of
+from support import need, write
 
 SECRET = "hunter2secret"
 NOTES = """
@@ -123,7 +123,7 @@ def test_pages_open_offline_at_desktop_and_phone_width(shop):
             assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
             assert page.locator("main > h1 + * .answer, main > h1 + .answer").count() == 1, stem
             links = page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
-            assert [link for link in links if not (shop.out / link).is_file()] == []
+            assert [link for link in links if "://" not in link and not (shop.out / link).is_file()] == []
         page.set_viewport_size({"width": 1200, "height": 700})
         page.goto((shop.out / "flamegraph.html").as_uri())
         page.locator("svg g.frame", has_text="order at shop.py").first.wait_for()

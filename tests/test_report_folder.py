@@ -11,12 +11,12 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
-from reports import contents, report, text_of
-from support import COMMAND, leakbook, write
 
 from leakbook.errors import StoreError
 from leakbook.workbook.folder import MANIFEST, Manifest, ReportFolder, checksum
 from leakbook.workbook.notebooks import SHIPPED
+from reports import contents, report, text_of
+from support import COMMAND, leakbook, write
 
 QUICK = ("--phase", "monitoring")
 """The one phase that measures nothing."""
@@ -101,6 +101,20 @@ def test_two_reports_at_once_keep_both_pages(case, tmp_path):
     index = (out / "index.html").read_text()
     assert 'href="07_monitoring.html"' in index and 'href="02_root_cause.html"' in index
     assert 'href="04_fix.html"' not in index and "--phase fix" in index
+
+
+def test_scenario_that_cannot_run_in_company_is_measured_alone(case, tmp_path):
+    source = """
+        import fcntl, time
+        lock = open(__file__)
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.5)
+        def step():
+            pass
+    """
+    write(case / "scenario.py", source)
+    write(case / "case.toml", 'scenario = "scenario.py"\n[variants.bad]\n[variants.good]\n')
+    assert report(case, tmp_path / "out", "--phase", "0", "--steps", 100)["baseline"]["state"] == "no leak"
 
 
 def test_foreign_file_is_refused_before_measuring(case, tmp_path):

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import pytest
 from matplotlib.figure import Figure
-from reports import PARTIAL_FIX, SHOP, WHOLE_FIX, shop_case
-from support import CASES, REPOSITORY, write
 
 import leakbook
 from leakbook.render.blocks import Table
@@ -14,6 +12,8 @@ from leakbook.render.inline import code, plain
 from leakbook.render.series import growth_series
 from leakbook.views.pull_request import GITHUB_LIMIT
 from leakbook.views.stress import Stress
+from reports import PARTIAL_FIX, SHOP, WHOLE_FIX, shop_case
+from support import CASES, REPOSITORY, write
 
 NATIVE = """
     import ctypes
@@ -21,7 +21,7 @@ NATIVE = """
     libc = ctypes.CDLL(None)
 
     def step():
-        libc.malloc(2000)
+        libc.strdup(b"x" * 2000)
 """
 
 
@@ -85,7 +85,7 @@ def test_clean_case_claims_no_leak_and_no_fix(tmp_path):
 
 def test_native_leak_without_a_fix(tmp_path):
     case = load(write(tmp_path / "native.py", NATIVE))
-    assert "no object holds it" in says(case.explain())[1] and "libc.malloc(2000)" in case.explain().html()
+    assert "no object holds it" in says(case.explain())[1] and "libc.strdup(" in case.explain().html()
     assert says(case.fix())[0] == "no fix yet" and "[variants.fixed]" in case.fix().markdown()
     assert "Known issue" in case.pull_request().text and "```mermaid" in case.pull_request().text
     assert not (tmp_path / "native.leakbook").exists()
@@ -98,9 +98,7 @@ def test_chart_follows_memory_that_the_allocator_does_not_see(tmp_path):
 
 
 def test_steps_that_cannot_overlap_leave_stress_incomplete(tmp_path):
-    source = (
-        "import sqlite3\ndb = sqlite3.connect(':memory:')\ndef step():\n    db.execute('select 1').close()\n"
-    )
+    source = "import threading as t\ndef step():\n    assert t.current_thread() is t.main_thread()\n"
     stress = load(write(tmp_path / "db.py", source)).stress()
     assert says(stress)[0] == "incomplete" and "--concurrency 8" in stress.markdown()
 

@@ -53,13 +53,9 @@ PHASES = (*ROADMAP, *ON_REQUEST)
 def find_phase(text: str) -> Phase | None:
     """By 04_fix, fix, 04 or 4, in any case, with spaces or hyphens for underscores."""
     wanted = text.strip().lower().removesuffix(".ipynb").replace("-", "_").replace(" ", "_")
+    number = wanted.zfill(2) if wanted.isdigit() else None
     return next(
-        (
-            each
-            for each in PHASES
-            if wanted in (each.stem, each.name) or wanted.zfill(2) + "_" == each.stem[:3]
-        ),
-        None,
+        (each for each in PHASES if wanted in (each.stem, each.name) or number == each.stem[:2]), None
     )
 
 

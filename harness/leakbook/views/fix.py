@@ -95,7 +95,9 @@ class Fix(View):
                 "partial", "unsure", sentence, "Mend what that test reports, and run the report again."
             )
         count = len(before.findings)
-        gone = {0: "", 1: ", and the finding is gone"}.get(count, f", and all {count:,} findings are gone")
+        gone = {0: "", 1: ", and the finding is gone", 2: ", and both findings are gone"}.get(
+            count, f", and all {count:,} findings are gone"
+        )
         what = (
             f"{self.rates()} over {counted(after.steps, unit_of(self.after))}"
             if self.in_bytes

@@ -16,6 +16,7 @@ from jupyter_client.manager import KernelManager
 from jupyter_core.utils import run_sync
 
 from leakbook.errors import LeakbookError
+from leakbook.measure.process import LONGEST_SOCKET_FOLDER
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -27,7 +28,6 @@ PRIVATE_OPTIONS = [
     "--InteractiveShellApp.exec_lines=import leakbook.investigation, leakbook.render.charts",
 ]
 START_SECONDS = 120
-LONGEST_SOCKET_FOLDER = 60
 ENGINE = "leakbook"
 
 

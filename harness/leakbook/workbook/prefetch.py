@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Set
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -12,11 +11,11 @@ from functools import partial
 
 import psutil
 
+from leakbook.errors import SetupError, TargetError
+from leakbook.history.bench import default_jobs
 from leakbook.investigation import Investigation
+from leakbook.measure.job import KEEPER
 from leakbook.views.stress import trials
-
-MOST_AT_ONCE = 4
-"""Each may be a leaking program on its way to the memory limit."""
 
 
 def jobs_for(case: Investigation, phases: Set[str]) -> list[Callable[[], object]]:
@@ -41,15 +40,23 @@ def jobs_for(case: Investigation, phases: Set[str]) -> list[Callable[[], object]
 
 
 def prefetch(investigation: Investigation, phases: Set[str]) -> None:
-    """The first failure, or Ctrl-C, stops every process that this one has started."""
-    stopping = threading.Event()
+    try:
+        side_by_side(investigation, phases)
+    except (TargetError, SetupError):  # a program with a fixed port or file fails only in company
+        for job in jobs_for(investigation, phases):
+            job()
+
+
+def side_by_side(investigation: Investigation, phases: Set[str]) -> None:
+    """The first failure, or Ctrl-C, ends the other runs, even in mid-step."""
+    stopping, spared = threading.Event(), psutil.Process().children(recursive=True)
 
     def progress(activity: str, steps: int) -> None:
         if stopping.is_set():
             raise CancelledError
         investigation.progress(activity, steps)
 
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_AT_ONCE)) as pool:
+    with ThreadPoolExecutor(default_jobs()) as pool:
         try:
             jobs = jobs_for(replace(investigation, progress=progress), phases)
             for future in as_completed(map(pool.submit, jobs)):
@@ -57,7 +64,8 @@ def prefetch(investigation: Investigation, phases: Set[str]) -> None:
         except BaseException:
             stopping.set()
             pool.shutdown(wait=False, cancel_futures=True)
-            for child in psutil.Process().children():
+            for process in {*psutil.Process().children(recursive=True)} - {*spared}:
                 with suppress(psutil.Error):
-                    child.terminate()
+                    if str(KEEPER) not in process.cmdline():  # a keeper sweeps up after its program
+                        process.kill()
             raise
