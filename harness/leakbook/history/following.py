@@ -12,7 +12,7 @@ from leakbook.model.units import size
 
 SIMILAR_RATES = 1.35
 WORSENED = 1.5
-TOO_SLOW, FEWEST_STEPS = 10, 100
+TOO_SLOW, FEWEST_STEPS = 4, 100
 
 
 def same_line(one: Frame | None, other: Frame | None) -> bool:

@@ -87,7 +87,7 @@ class Reverter:
                 f"This finding goes, and the whole falls from {size(before.bytes_per_step)} to "
                 f"{size(result.bytes_per_step)} per step. Other commits add {left[0].name}."
             )
-        return "gone", f"From {size(was)} per step to {reason}, over {result.steps:,} steps."
+        return "gone", f"Nothing is left of its {size(was)} per step, over {result.steps:,} steps."
 
 
 def saved(patch: bytes) -> Path:

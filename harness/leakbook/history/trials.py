@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -31,9 +32,9 @@ def short_plans(full: Plan, trail: Trail, steps_taken: int) -> list[Plan]:
     return [*(replace(full, steps=each) for each in lengths if each < steps_taken / 2), full]
 
 
-def summary(error: Exception) -> str:
-    """Its first and last lines. Those between may hold paths and the program's output."""
-    first, *rest = str(error).strip().splitlines()
+def summary(error: Exception | str) -> str:
+    """What a page may show of it: no folders, and none of the program's output."""
+    first, *rest = re.sub(r"(?<![\w.])/\S*/", "", str(error)).strip().splitlines()
     kind = rest[-1].partition(":")[0].strip() if rest else ""
     named = kind.isidentifier() and kind.endswith(("Error", "Exception"))
     return f"{first.removesuffix(' The end of its output:').rstrip(':.')}{f': {kind}' * named}."

@@ -14,6 +14,8 @@ from leakbook.measure.toolchains import toolchain_for
 from leakbook.measure.trees import enclosing_folders, import_roots, project_root
 from leakbook.model.contracts import Description, Environment
 
+PROBE = Path(__file__).parent.parent / "probe"
+
 
 def prepare(case: Case, variant: Variant) -> Environment:
     toolchain, source = toolchain_for(case, variant), Source(case, variant)
@@ -102,7 +104,8 @@ def stray_import(files: set[Path], original: Path, copy: Path, environment: Envi
     """A file of the working tree, or of an installed package that the checkout also has."""
     roots = [root for root in environment.first_roots if root.is_relative_to(copy)]
     for file in sorted(files):
-        if not file.is_relative_to(copy) and is_source_in(file, original):
+        is_machinery = file.is_relative_to(PROBE) or "/lib/python3" in str(file)
+        if not is_machinery and not file.is_relative_to(copy) and is_source_in(file, original):
             return str(file.relative_to(original))
         module = str(file).partition("/site-packages/")[2]
         if module.endswith("/__init__.py") and any((root / module).is_file() for root in roots):

@@ -31,11 +31,10 @@ class Comparison:
     types: tuple[TypeRow, ...]
 
     def differing_types(self, most: int) -> list[TypeRow]:
-        """Half the places are kept for the program's own types, which say more than `dict` does."""
+        """The program's own types say more than `dict` does, so they lead, in up to half the places."""
         differing = [row for row in self.types if row.spread]
         own = [row for row in differing if row.own][: most // 2]
-        chosen = {row.name for row in list({row.name: row for row in own + differing}.values())[:most]}
-        return [row for row in differing if row.name in chosen]
+        return list({row.name: row for row in own + differing}.values())[:most]
 
     def to_dict(self) -> dict[str, Any]:
         measured = {name: run.result.to_dict() | vars(run.provenance) for name, run in self.runs.items()}

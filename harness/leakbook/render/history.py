@@ -77,7 +77,7 @@ def suspect_rows(suspects: Sequence[Suspect], name: Name = str) -> Rows:
             [
                 name(commit.short),
                 each.tier,
-                commit.date,
+                name(commit.date),
                 commit.subject,
                 "; ".join(each.reasons),
                 tags(commit, name),

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from leakbook.history.trials import summary
 from leakbook.model.comparison import Comparison, TypeRow
 from leakbook.render import comparison as text
 from leakbook.render.blocks import Answer, Block, Folded, Group, Paragraph, Table, Tone, View, frame
@@ -30,11 +31,12 @@ class Versions(View):
         unsure = "inconclusive" in verdicts or comparison.failures
         tone: Tone = "bad" if "leak" in verdicts else "unsure" if unsure else "good"
         state = {"bad": "leak", "unsure": "inconclusive", "good": "no leak"}[tone]
+        advice = filter(None, (run.result.try_next for run in comparison.runs.values()))
         columns, *rows = text.rate_rows(comparison)
-        yield Answer(state, tone, f"Side by side, {text.conclusion(comparison, code)}.")
+        yield Answer(state, tone, f"Side by side, {text.conclusion(comparison, code)}.", next(advice, None))
         yield Table([each.capitalize() for each in columns], rows)
         for name, why in comparison.failures.items():
-            yield Paragraph(f"{code(name)} could not run. {why.splitlines()[0]}")
+            yield Paragraph(f"{code(name)} could not run. {summary(why)}")
 
     def to_frame(self) -> pd.DataFrame:
         """Live objects of every type, in each variant."""
