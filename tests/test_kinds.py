@@ -43,7 +43,14 @@ KINDS = {
     "at_exit": ("native registry", "native memory from atexit.register()", "Session"),
     "frozen_garbage": ("chain", "frozen_garbage.first", "Link"),
 }
-STEPS = {"thread": 200, "descriptor": 200, "open_file": 200, "rare": 4000, "beneath_noise": None, "rebuilt": None}
+STEPS = {
+    "thread": 200,
+    "descriptor": 200,
+    "open_file": 200,
+    "rare": 4000,
+    "beneath_noise": None,
+    "rebuilt": None,
+}
 
 
 @pytest.fixture(scope="module", params=[None, "3.9", "3.15"], ids=["ours", "3.9", "3.15"])
