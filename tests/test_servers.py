@@ -215,7 +215,7 @@ def test_a_load_that_does_no_work_is_never_called_clean(tmp_path, load, handle, 
 
 
 def test_k6(tmp_path):
-    script = CASES / "xstate-final-state" / "load.js"
+    script = CASES / "xstate-server" / "load.js"
     load = [str(conda("k6") / "k6"), "run", "-e", "PORT={port}", "-e", "REQUESTS={steps}", str(script)]
     result = check(server_case(tmp_path, "seen.append(bytearray(5000))", load=load), "--steps", 100)
     assert result["findings"][0]["holder"] == "__main__.seen"

@@ -49,6 +49,14 @@ def is_accepted(finding: Finding, accept: Sequence[str]) -> bool:
     )
 
 
+def comes_with(thread: Finding, other: Finding) -> bool:
+    """What the system keeps for each thread, and what its frames have in hand."""
+    in_hand = not other.is_held and any(
+        thread.holder == f"thread {frame.function}" for frame in other.allocated_at[-1:]
+    )
+    return in_hand or thread.stored_at in other.allocated_at
+
+
 def scaled(finding: Finding, factor: float) -> Finding:
     return replace(
         finding,
@@ -130,8 +138,8 @@ class Reading:
         """New objects may only have replaced old ones, so they count as far as growth is left to explain."""
         slope, left, claimed = self.memory.slope, self.unexplained, lead.finding.bytes_per_step
         for index, thread in enumerate(self.certain):
-            if thread.mechanism == "thread" and thread.stored_at in lead.finding.allocated_at:
-                more = min(claimed, left)  # what the system and the runtime keep for each thread
+            if thread.mechanism == "thread" and comes_with(thread, lead.finding):
+                more = min(claimed, left)
                 self.certain[index] = replace(thread, bytes_per_step=thread.bytes_per_step + more)
                 return
         if lead.count >= max(3, lead.steps / 2):

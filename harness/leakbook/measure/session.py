@@ -18,6 +18,8 @@ SAMPLING_SHARE = 0.1
 SAFE_DESCRIPTORS = 900
 """Past 1,024, `select` fails."""
 SAFE_THREADS = 2000
+SAFE_MAPPINGS = 60_000
+"""Past 65,530, Linux refuses `mmap`, however little they hold."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,7 @@ class Session:
     def used(self) -> float:
         """The largest share of a limit on memory or resources that the run has taken."""
         shares = [max(self.gained("rss"), self.gained("live")) / self.limits.memory]
+        shares += [self.gained("mappings") / SAFE_MAPPINGS]
         if not self.plan.steps and self.samples:
             spare = SAFE_DESCRIPTORS - self.samples.get("fds", [0])[0]
             shares += [self.gained("fds") / (spare if spare > 200 else SAFE_DESCRIPTORS)]

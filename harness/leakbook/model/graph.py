@@ -87,8 +87,6 @@ class HeapGraph:
     label: Column
     rank: Column
 
-    stable_ids: bool = False
-    """An address is never reused within the process."""
     processes: int = 1
     """Whose heaps are merged here. What each does once, it shows that many times."""
 
@@ -116,7 +114,7 @@ class HeapGraph:
         """Stacks are left out: the findings keep the ones they cite."""
         columns = {each.name: getattr(self, each.name) for each in fields(self) if each.type == "Column"}
         kinds = [astuple(kind) for kind in self.kinds]
-        names = {"kinds": kinds, "labels": self.labels, "stable_ids": self.stable_ids}
+        names = {"kinds": kinds, "labels": self.labels}
         np.savez(path, names=np.frombuffer(json.dumps(names).encode(), np.uint8), **columns)
 
     @classmethod
@@ -126,7 +124,7 @@ class HeapGraph:
         names = json.loads(columns.pop("names").tobytes())
         columns["stack"][:] = -1
         kinds = tuple(Kind(*kind) for kind in names["kinds"])
-        return cls(kinds, tuple(names["labels"]), (), stable_ids=names["stable_ids"], **columns)
+        return cls(kinds, tuple(names["labels"]), (), **columns)
 
 
 def lookup(ordered: Column, wanted: Column) -> Column:

@@ -24,7 +24,7 @@ class Plan:
     max_memory: int | None = None
     concurrency: int = 1
     stress: bool = False
-    """Use the stock allocator, as deployed programs do, and keep the profiler on while sampling."""
+    """Use the stock allocator, as deployed programs do."""
     profile: bool = False
     """Keep heap snapshots and a profiler capture whatever the verdict, as the notebooks need."""
     accept: tuple[str, ...] = ()
@@ -70,7 +70,7 @@ class Run:
     result: Result
     provenance: Provenance
     samples: Table
-    """step, seconds, live, rss, mapped, outside, collected, the resources, gauge:NAME, holder:FINGERPRINT."""
+    """step, seconds, the meters of `Inspector.sample`, gauge:NAME and holder:FINGERPRINT."""
     curve: Table = field(default_factory=dict)
     """The profiler's own view: seconds, heap, rss."""
     curve_steps: int = 0

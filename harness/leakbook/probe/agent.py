@@ -116,7 +116,7 @@ class Agent:
             from .walk import Walk
 
         self.release_walk()
-        walk = self.walk = Walk({} if whole else self.meters.bulk)
+        walk = self.walk = Walk(None if whole else self.meters.bulk)
         with self.meters.everything_visible() as young:
             walk.run(self.steps, self.meters.loops, young)
         walk.write(path)

@@ -54,6 +54,11 @@ def process_status() -> dict[bytes, int]:
     return {row[0]: int(row[1]) for row in rows if row[0].startswith((b"Vm", b"Rss", b"Threads"))}
 
 
+def count_mappings() -> int:
+    with open("/proc/self/maps", "rb") as maps:
+        return sum(1 for _ in maps)
+
+
 def pending_timers(loop: Any) -> list[Any]:
     return [timer for timer in list(getattr(loop, "_scheduled", ())) if not timer._cancelled]
 
@@ -125,6 +130,7 @@ class Meters:
             "rss": status[b"VmRSS:"] * 1024,
             "mapped": status[b"VmSize:"] * 1024 - allocator,
             "outside": (status[b"RssAnon:"] + status[b"RssShmem:"]) * 1024 - allocator,
+            "mappings": count_mappings(),
             "collected": collected,
             "fds": len(os.listdir("/proc/self/fd")),
             "threads": status[b"Threads:"],

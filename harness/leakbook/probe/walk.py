@@ -30,8 +30,8 @@ MOST_WAVES = 200
 
 
 class Walk:
-    def __init__(self, bulk: Any) -> None:
-        self.bulk: Bulk | None = bulk or None
+    def __init__(self, bulk: Bulk | None) -> None:
+        self.bulk = bulk
         self.left_out = False
         self.columns = Columns()
         self.seen: set[int] = {id(None)}

@@ -43,7 +43,8 @@ def merged(graphs: Sequence[HeapGraph]) -> HeapGraph:
         parts.append(nodes | {name: getattr(moved, name) for name in EDGE_COLUMNS})
         offset += len(graph) - 1
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return replace(graphs[0], **columns, **{name: tuple(known) for name, known in tables.items()})  # type: ignore[arg-type]
+    names = {name: tuple(known) for name, known in tables.items()}
+    return replace(graphs[0], processes=len(graphs), **columns, **names)  # type: ignore[arg-type]
 
 
 def share_of(watch: Watch, index: int) -> Watch:

@@ -65,5 +65,4 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
         target=target[edges],
         label=np.append(added[2], references.label[kept])[edges],
         rank=np.append(np.full(len(added[0]), Rank.NAMED, np.int8), references.rank[kept])[edges],
-        stable_ids=True,
     )
