@@ -21,7 +21,7 @@ from typing import Any
 
 from leakbook.errors import CaseError, LeakbookError, TargetError
 from leakbook.model.results import Frame, Result
-from leakbook.model.run import Order, Plan
+from leakbook.model.run import Appeal, Plan
 from leakbook.model.units import parse_size
 from leakbook.probe.agent import Agent
 from leakbook.probe.guest import GuestSteps
@@ -109,7 +109,7 @@ def measure(steps: Steps, plan: Plan) -> Checked:
         controller = stack.enter_context(started_controller())
         assert controller.stdin and controller.stdout
         with controller.stdin:
-            pickle.dump(Order(os.getpid(), plan, cells, interrupt), controller.stdin)
+            pickle.dump(Appeal(os.getpid(), plan, cells, interrupt), controller.stdin)
         if not (address := controller.stdout.readline().rstrip(b"\n")):
             raise LeakbookError("leakbook's controller did not start. Its error is on standard error.")
         with suppress(Interrupted, ConnectionError), warnings.catch_warnings(), agent.as_guest():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,8 +54,9 @@ class Abandoned(BaseException):
 
 def default_jobs() -> int:
     """Each run may take 2 GB before it is stopped."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     affordable = psutil.virtual_memory().available // DEFAULT_HEADROOM
-    return max(1, min(psutil.cpu_count() or 1, affordable, MOST_JOBS))
+    return max(1, min(cores, affordable, MOST_JOBS))
 
 
 @dataclass

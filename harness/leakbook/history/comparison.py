@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from leakbook.history.bench import Bench, Order, Subject
-from leakbook.model.comparison import Comparison, TypeRow
+from leakbook.model.comparison import Comparison, VariantCounts
 from leakbook.model.run import Run
 
 CENSUS_STEPS = 100
@@ -36,12 +36,12 @@ def compare(
     return Comparison(runs, {name: str(why) for name, why in failures.items()}, steps, type_rows(censuses))
 
 
-def type_rows(runs: dict[str, Run]) -> tuple[TypeRow, ...]:
+def type_rows(runs: dict[str, Run]) -> tuple[VariantCounts, ...]:
     """The type whose count differs most comes first."""
     counts = {name: {row.name: row.before for row in run.census} for name, run in runs.items()}
     own = {name for run in runs.values() for name in own_types(run)}
     rows = [
-        TypeRow(kind, kind in own, {name: each.get(kind, 0) for name, each in counts.items()})
+        VariantCounts(kind, kind in own, {name: each.get(kind, 0) for name, each in counts.items()})
         for kind in {kind for each in counts.values() for kind, count in each.items() if count}
     ]
     return tuple(sorted(rows, key=lambda row: (-row.spread, -max(row.counts.values()), row.name)))

@@ -47,11 +47,7 @@ class Span:
 
     def variant(self, revision: Revision) -> Variant:
         if self.repository:
-            return self.base.model_copy(
-                update={
-                    "ref": revision.id,
-                }
-            )
+            return self.base.model_copy(update={"ref": revision.id})
         return self.base.model_copy(
             update={"requirements": (*self.base.requirements, self.pin + revision.id)}
         )

@@ -25,9 +25,8 @@ def short_plans(full: Plan, trail: Trail, steps_taken: int) -> list[Plan]:
         return [full]
     entries = trail.finding.entries_per_step if trail.finding else 0
     steps = ENTRIES_WANTED / entries if entries else BYTES_WANTED / max(trail.bytes_per_step, 1)
-    first = FEWEST_STEPS * 2 ** max(
-        0, math.ceil(math.log2(steps / FEWEST_STEPS))
-    )  # the same on a resumed run
+    doublings = max(0, math.ceil(math.log2(steps / FEWEST_STEPS)))  # the same on a resumed run
+    first = FEWEST_STEPS * 2**doublings
     lengths = [first, first * LONGER]
     return [*(replace(full, steps=each) for each in lengths if each < steps_taken / 2), full]
 

@@ -1,6 +1,6 @@
 """Measures the process that started this one, so that none of the analysis lands in the measured heap.
 
-It reads a pickled `Order`, prints the address of its channel, and ends by writing the pickled outcome.
+It reads a pickled `Appeal`, prints the address of its channel, and ends by writing the pickled outcome.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from leakbook.measure.measurement import Measurement
 from leakbook.measure.process import Process
 from leakbook.model.contracts import Environment, silent
 from leakbook.model.results import Result
-from leakbook.model.run import Order
+from leakbook.model.run import Appeal
 from leakbook.runtimes.cpython import CPython
 from leakbook.workloads.scenario import ProbeDriven
 
@@ -32,17 +32,17 @@ def own_memray(abi: str) -> Path:
     return Path(spec.origin).parents[1]
 
 
-def measure_caller(order: Order) -> Result:
-    for file, lines in order.sources.items():
+def measure_caller(appeal: Appeal) -> Result:
+    for file, lines in appeal.sources.items():
         linecache.cache[file] = (0, None, lines, file)
     environment = Environment(Path(sys.executable), Path.cwd())
     with Process(environment, CPython(environment, Path(), own_memray)) as process:
-        process.caller = psutil.Process(order.pid)
+        process.caller = psutil.Process(appeal.pid)
         print(process.listener.getsockname(), flush=True)
-        measurement = Measurement(process, ProbeDriven(), order.plan, silent)
+        measurement = Measurement(process, ProbeDriven(), appeal.plan, silent)
         result = measurement.take("", None).result
-        if measurement.was_cut_short and order.interrupt:
-            os.kill(order.pid, order.interrupt)
+        if measurement.was_cut_short and appeal.interrupt:
+            os.kill(appeal.pid, appeal.interrupt)
     return replace(result, try_next=result.try_next and as_keywords(result.try_next))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import platform
 import socket
 import tempfile
 import time
@@ -15,7 +16,7 @@ from weakref import WeakSet
 
 import psutil
 
-from leakbook.errors import LimitReached, TargetError
+from leakbook.errors import LimitReached, SetupError, TargetError
 from leakbook.measure.channel import ProbeChannel, readable
 from leakbook.measure.job import KeptJob
 from leakbook.model.contracts import Channel, Environment, Inspector, Runtime
@@ -24,7 +25,13 @@ from leakbook.model.units import amount, size
 POLL_SECONDS = 0.02
 LISTING_SHARE = 0.03
 """Of the time. Listing descendants reads every process of the machine."""
-LONGEST_SOCKET_FOLDER = 70
+LONGEST_SOCKET_FOLDER = 60
+
+
+def socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """Only this user may enter it, and its path leaves room in a socket's address."""
+    short = len(os.fsencode(tempfile.gettempdir())) < LONGEST_SOCKET_FOLDER
+    return tempfile.TemporaryDirectory(prefix="leakbook-", dir=None if short else "/tmp")
 
 
 class Process:
@@ -46,10 +53,10 @@ class Process:
         self.memory_limit = math.inf
 
     def __enter__(self) -> Self:
+        if platform.system() != "Linux":
+            raise SetupError("leakbook measures on Linux only. Run it in a container such as python:3.12.")
         with ExitStack() as stack:
-            short = len(os.fsencode(tempfile.gettempdir())) < LONGEST_SOCKET_FOLDER
-            folder = tempfile.TemporaryDirectory(prefix="leakbook-", dir=None if short else "/tmp")
-            self.scratch = Path(stack.enter_context(folder))  # only this user may enter it
+            self.scratch = Path(stack.enter_context(socket_folder()))
             self.listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             self.listener.bind(str(self.scratch / "channel"))
             self.listener.listen(socket.SOMAXCONN)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import fcntl
 import json
 import os
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import AwareDatetime, BaseModel
 
-from leakbook.errors import StoreError
+from leakbook.errors import SetupError, StoreError
 from leakbook.measure.case import Case
+from leakbook.measure.checkouts import repo_folder
+from leakbook.measure.repositories import Repository
 from leakbook.model.results import Verdict
 from leakbook.model.run import Run
 
@@ -49,10 +50,8 @@ def record_of(case: Case, run: Run) -> Record:
 
 def commit_of(case: Case, name: str) -> str | None:
     variant = case.variant(name)
-    folder = case.path(variant.repo or case.settings.repo or ".")
-    command = ["git", "rev-parse", "--verify", "--end-of-options", f"{variant.ref or 'HEAD'}^{{commit}}"]
-    with suppress(OSError, subprocess.CalledProcessError):
-        return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+    with suppress(SetupError):
+        return Repository(repo_folder(case, variant)).commit(variant.ref or "HEAD")
     return None
 
 

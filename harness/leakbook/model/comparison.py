@@ -9,7 +9,7 @@ from leakbook.model.run import Run
 
 
 @dataclass(frozen=True)
-class TypeRow:
+class VariantCounts:
     name: str
     own: bool
     """Defined by the program or its packages, and not by the runtime."""
@@ -28,9 +28,9 @@ class Comparison:
     """Why a variant has no run."""
     counted_after: int
     """The step at which the types were counted, in every variant."""
-    types: tuple[TypeRow, ...]
+    types: tuple[VariantCounts, ...]
 
-    def differing_types(self, most: int) -> list[TypeRow]:
+    def differing_types(self, most: int) -> list[VariantCounts]:
         """The program's own types say more than `dict` does, so they lead, in up to half the places."""
         differing = [row for row in self.types if row.spread]
         own = [row for row in differing if row.own][: most // 2]

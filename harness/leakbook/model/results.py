@@ -109,5 +109,10 @@ class Result:
     warnings: tuple[RaisedWarning, ...] = ()
     try_next: str | None = None
 
+    @property
+    def is_plain_growth(self) -> bool:
+        """Its rate says all that its reason does."""
+        return self.verdict == "leak" and self.reason.startswith("Memory") and "stopped" not in self.reason
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -32,7 +32,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Order:
+class Appeal:
     """A process asks to be measured."""
 
     pid: int

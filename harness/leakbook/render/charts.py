@@ -34,7 +34,7 @@ LONGEST_RATIO = 5
 class Chart(Figure):
     """A matplotlib figure. Shown in a report, it is also saved as charts/NAME.png and .svg."""
 
-    def __init__(self, name: str, title: str, height: float = 3.3) -> None:
+    def __init__(self, name: str, title: str, height: float = 3.5) -> None:
         super().__init__((WIDTH_INCHES, height), facecolor="white", layout="constrained")
         self.name, self.title = name, inline.plain(title)
         wrapped = textwrap.fill(self.title, TITLE_COLUMNS, max_lines=2)
@@ -80,9 +80,13 @@ def colour(variant: str) -> str:
 
 
 def legend(axes: Axes) -> None:
+    """Beneath the chart, where it hides no line."""
     lines = [*axes.lines, *axes.patches]
     named = [line for line in lines if not str(line.get_label()).startswith("_child")]
-    for text in axes.legend(named, [str(line.get_label()) for line in named], frameon=False).get_texts():
+    labels = [str(line.get_label()) for line in named]
+    for text in axes.figure.legend(
+        named, labels, loc="outside lower center", ncols=4, frameon=False
+    ).get_texts():
         text.set_parse_math(False)
 
 
@@ -138,7 +142,7 @@ def growth_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
 
 def heap_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
     """The profiler's heap and the process's RSS, over time."""
-    chart = Chart(name, title, 3.0)
+    chart = Chart(name, title, 3.3)
     for index, (meter, label) in enumerate({"heap": "Heap gained", "rss": "RSS gained"}.items(), 1):
         axes = chart.panel("Seconds", label, (1, 2, index))
         draw_traces(axes, runs, "curve", meter)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
-from leakbook.model.comparison import Comparison, TypeRow
+from leakbook.model.comparison import Comparison, VariantCounts
 from leakbook.model.units import amount, size
+from leakbook.render.inline import listed
 
 Rows = list[list[str]]
 """The first row names the columns."""
@@ -30,12 +31,8 @@ def conclusion(comparison: Comparison, mark: Name = str) -> str:
         if names := [name for name, result in results.items() if result.verdict == verdict]:
             parts.append(f"{listed(names)} {many if names[1:] else one}")
     if comparison.failures:
-        parts.append(f"{listed([*map(mark, comparison.failures)])} could not run")
+        parts.append(f"{listed(map(mark, comparison.failures))} could not run")
     return "; ".join(parts)
-
-
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def rate_rows(comparison: Comparison) -> Rows:
@@ -75,7 +72,7 @@ def finding_rows(comparison: Comparison, mark: Name = str) -> Rows:
     return rows
 
 
-def count_rows(types: Iterable[TypeRow], mark: Name = str) -> Rows:
+def count_rows(types: Iterable[VariantCounts], mark: Name = str) -> Rows:
     types = list(types)
     counts = [[mark(row.name), *(f"×{n:,}" if n else "none" for n in row.counts.values())] for row in types]
     return [["type", *(types[0].counts if types else ())], *counts]

@@ -19,7 +19,7 @@ def headline(result: Result) -> str:
     typical = size(result.bytes_per_step)
     low, high = (size(end).removesuffix(" " + typical.split()[-1]) for end in result.interval)
     rate = f"{typical} per step ({low} to {high})"
-    if result.verdict == "leak" and result.reason.startswith("Memory") and "stopped" not in result.reason:
+    if result.is_plain_growth:
         million = size(result.bytes_per_step * 1e6)
         return f"LEAK  {rate}, still growing after {result.steps:,} steps: {million} per million"
     label = result.verdict.upper().replace("-", " ")

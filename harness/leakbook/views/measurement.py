@@ -37,7 +37,7 @@ def leaks_memory(result: Result) -> bool:
 
 def verdict_answer(run: Run) -> Answer:
     result, unit = run.result, unit_of(run)
-    if result.verdict == "leak" and result.reason.startswith("Memory") and "stopped" not in result.reason:
+    if result.is_plain_growth:
         sentence = (
             f"{subject(run)} leaks {rate(result)} per {unit} ({interval(result)}), "
             f"and is still growing after {counted(result.steps, unit)}."

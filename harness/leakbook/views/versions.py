@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from leakbook.history.trials import summary
-from leakbook.model.comparison import Comparison, TypeRow
+from leakbook.model.comparison import Comparison, VariantCounts
 from leakbook.render import comparison as text
 from leakbook.render.blocks import Answer, Block, Folded, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted
@@ -70,6 +70,6 @@ class Versions(View):
         )
 
 
-def count_table(types: list[TypeRow]) -> Table:
+def count_table(types: list[VariantCounts]) -> Table:
     columns, *rows = text.count_rows(types, code)
     return Table(["Type", *columns[1:]], rows, MOST_FOLDED_TYPES)

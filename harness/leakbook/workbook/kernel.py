@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from jupyter_client.manager import KernelManager
 from jupyter_core.utils import run_sync
 
 from leakbook.errors import LeakbookError
-from leakbook.measure.process import LONGEST_SOCKET_FOLDER
+from leakbook.measure.process import socket_folder
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -45,8 +44,7 @@ class OurPython(KernelSpecManager):
 @contextmanager
 def started_kernel(env: Mapping[str, str]) -> Iterator[Kernel]:
     """Returns at once, so that the kernel starts while the runs are measured."""
-    short = len(os.fsencode(tempfile.gettempdir())) < LONGEST_SOCKET_FOLDER
-    with tempfile.TemporaryDirectory(prefix="leakbook-", dir=None if short else "/tmp") as folder:
+    with socket_folder() as folder:
         manager = KernelManager(
             kernel_spec_manager=OurPython(),
             client_class="jupyter_client.asynchronous.AsyncKernelClient",

@@ -47,9 +47,8 @@ class Report:
 
     def write(self, phases: Sequence[Phase]) -> Manifest:
         """Nothing in the folder changes unless every phase succeeds."""
-        phases = [
-            phase for phase in (*ON_REQUEST, *ROADMAP) if phase in phases
-        ]  # the PR text cites those first
+        # The pull request cites the pages that come on request, so those go first.
+        phases = [phase for phase in (*ON_REQUEST, *ROADMAP) if phase in phases]
         self.folder.require_room_for(
             [INDEX, *(name for each in phases for name in (each.page, each.notebook))]
         )

@@ -59,7 +59,10 @@ def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGr
 
     hidden = node < 0
     node[hidden] = len(graph) + np.arange(hidden.sum())
-    used, which = np.unique(np.where(blocks.mapped, -2, type_index)[hidden], return_inverse=True)
+    is_part = lookup(snapshot.parts, blocks.address + (8 * header).astype(np.uint64)) >= 0
+    used, which = np.unique(
+        np.select([blocks.mapped, is_part], [-2, -1], type_index)[hidden], return_inverse=True
+    )
     raw = {-2: Kind("mmap", "block"), -1: Kind("malloc", "block")}
     known = {kind.name: replace(kind, file="", line=0) for kind in graph.kinds}
     names = {index: snapshot.type_names[int(type_addresses[index])] for index in used if index >= 0}

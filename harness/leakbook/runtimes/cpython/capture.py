@@ -103,9 +103,11 @@ def native_stack(capture: Path, near: Stack, sources: Sources) -> Stack:
     return (*takewhile(lambda frame: not INTERPRETER_CALL.match(frame.function), past_allocator), *near)
 
 
-def memory_curve(capture: Path) -> Table:
+def memory_curve(capture: Path, until: float) -> Table:
+    """What memray saw after the steps had ended would look like levelling off."""
     with FileReader(capture) as reader:
         points = list(reader.get_memory_snapshots())
+    points = points[: sum(point.time <= until * 1000 for point in points) + 1]
     points = points[:: len(points) // CURVE_POINTS + 1]
     return {
         "seconds": [(point.time - points[0].time) / 1000 for point in points],

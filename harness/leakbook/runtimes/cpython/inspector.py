@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -107,10 +108,11 @@ class CPythonInspector:
         self.start_trace(capture)
 
     def stop_profile(self) -> Table:
+        ended = time.time()
+        self.call("stop_trace")
         from leakbook.runtimes.cpython.capture import memory_curve
 
-        self.call("stop_trace")
-        return memory_curve(self.capture)
+        return memory_curve(self.capture, ended)
 
     def describe(self) -> Description:
         facts = self.call("describe")

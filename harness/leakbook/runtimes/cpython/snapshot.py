@@ -46,8 +46,10 @@ class Snapshot:
         target = lookup(address, raw["target"])
         unknown = np.flatnonzero(target < 0)
         by_alias = np.argsort(raw["alias"])
+        self.parts = raw["alias"][by_alias]
+        """The dicts, frames and cells that count with their owners."""
         stands_for = np.append(lookup(address, raw["alias_of"][by_alias]), -1)
-        target[unknown] = stands_for[lookup(raw["alias"][by_alias], raw["target"][unknown])]
+        target[unknown] = stands_for[lookup(self.parts, raw["target"][unknown])]
 
         loose = (target < 0) & (rank == Rank.GUESSED)
         self.loose_pointers = source[loose], raw["target"][loose]

@@ -142,9 +142,7 @@ class V8Inspector:
         return near
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
-        if (
-            near and near[0].origin == "runtime"
-        ):  # then the runtime assigns it too, and its caller is the line
+        if near and near[0].origin == "runtime":  # the runtime assigns it too, so its caller is the line
             return None
         name = name.removeprefix("closure ")
         start = "" if name.startswith(".") else r"(?<![\w$.])(?<!let )(?<!var )(?<!const )"
