@@ -10,7 +10,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
-from support import write
+from support import CASES, REPOSITORY, write
 
 PRELUDE = "import asyncio, gc, signal, sys, time\nimport leakbook\nkept = []\n"
 
@@ -92,6 +92,24 @@ def test_a_hanging_step_is_ended_beside_a_running_loop(tmp_path):
     assert run(tmp_path, source) == "inconclusive\n"
 
 
+def executed(notebook, folder):
+    own_python = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    client = NotebookClient(notebook, own_python, resources={"metadata": {"path": folder}})
+    return client.execute(cleanup_kc=True)
+
+
+def test_the_explore_notebook_answers_each_question(tmp_path):
+    notebook = nbformat.read(REPOSITORY / "notebooks/explore.ipynb", as_version=4)
+    notebook.cells[1].source += f"\ncase_path, options = {str(CASES / 'agent-cancel')!r}, {{'steps': 200}}"
+    cells = [cell for cell in executed(notebook, tmp_path).cells[3:] if cell.cell_type == "code"]
+    counts, changes, growth, why, retained, biggest, own = (
+        cell.outputs[-1]["data"]["text/plain"] for cell in cells
+    )
+    assert "`dict`" in counts and "`Agent`" in changes and "agent_loop" in biggest
+    assert all("agent_loop → .shutdown → .listeners" in each for each in (growth, why, retained))
+    assert own.startswith("LEAK")
+
+
 def test_functions_written_in_a_notebook(tmp_path):
     cells = [
         "import asyncio, leakbook\nkept = []",
@@ -100,8 +118,7 @@ def test_functions_written_in_a_notebook(tmp_path):
         "await asyncio.sleep(0)\nleakbook.check(lambda: bytearray(500))",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
-    own_python = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    NotebookClient(notebook, own_python, resources={"metadata": {"path": tmp_path}}).execute(cleanup_kc=True)
+    executed(notebook, tmp_path)
     leaking, clean = (cell.outputs[-1]["data"]["text/plain"] for cell in notebook.cells[2:])
     assert leaking.startswith("LEAK")
     assert "1. __main__.kept" in leaking
