@@ -1,13 +1,17 @@
 """Each row runs leakbook and a peer in turn. Arguments pick groups of rows: see GROUPS."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 import nbformat
 
+import histories
 from leakbook.measure.cache import built
 from leakbook.measure.pythons import with_packages
 from timing import Side, compare
@@ -16,6 +20,7 @@ HERE = Path(__file__).parent.resolve()
 BIN = Path(sys.executable).parent
 SHAPES = HERE / "scenarios" / "shapes.py"
 EXAMPLE = HERE.parent / "data" / "cases" / "agent-terminate"
+NOTEBOOKS = HERE.parent / "notebooks"
 SMALL = {"SHAPE": "nothing"}
 SNAPSHOT_RECORDS = 185_000
 PSLEAK_ENV = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}
@@ -133,6 +138,8 @@ def shape_rows(scratch):
         compare(f"`check`, {title}, against guppy3", diagnosis(SHAPE=shape), guppy(SHAPE=shape), "", rounds=1)
     holders = diagnosis(1000, "small_holders", "990 smaller findings", **SMALL)
     compare("`check`, a thousand small holders, against one", holders, diagnosis(**SMALL), "", rounds=1)
+    slow = leakbook("check", f"{SHAPES}:slow", expected="shapes.bus.listeners", env=SMALL)
+    compare("`check`, steps of a second, against 1,000 quick ones", slow, diagnosis(**SMALL), "", rounds=1)
 
 
 def scale_rows(scratch):
@@ -145,6 +152,53 @@ def scale_rows(scratch):
         compare(f"{title}, against a tenth", large, small, "time 12, memory 12", rounds=1)
 
 
+def history_rows(scratch):
+    def bisect(count):
+        commits, guilty = histories.long_history(count)
+        hashes = histories.make_history(repo := scratch / f"repo-{count}", commits)
+        ends = ["--good", hashes[0], "--bad", "main"]
+        return leakbook(
+            "bisect", scenario, "--repo", repo, *ends, "--fresh", expected=f"BAD  {hashes[guilty]}"
+        )
+
+    scenario = scratch / "scenario.py"
+    scenario.write_text(textwrap.dedent(histories.SCENARIO))
+    compare("`bisect`, 2,000 commits, against 200", bisect(2000), bisect(200), "time 12, memory 12", rounds=1)
+    together, in_turn = (
+        leakbook("compare", EXAMPLE, "--fresh", "--steps", 10_000, *jobs, expected="bad leaks")
+        for jobs in ([], ["--jobs", 1])
+    )
+    compare("`compare`, two variants, against `--jobs 1`", together, in_turn, "", rounds=1)
+
+
+def interface_rows(scratch):
+    def sizes(title, side, small, large):
+        compare(f"{title}, {large:,} against {small:,}", side(large), side(small), "", rounds=1)
+
+    def check(case):
+        return lambda steps: leakbook("check", EXAMPLE.with_name(case), "--steps", steps, expected="LEAK  ")
+
+    def marked(records):
+        test = "import pytest, shapes\n@pytest.mark.no_leak(steps=1000)\ndef test_cart(): shapes.step()"
+        (scratch / "test_cart.py").write_text(test)
+        env = {"SCALE": str(records / 250_000), "PYTHONPATH": str(SHAPES.parent)}
+        return Side([BIN / "pytest", "-q"], "shapes.bus.listeners", env, scratch)
+
+    def explore(records):
+        case = {"case_path": str(scratch / f"{records}"), "options": {"steps": 1000}}
+        Path(case["case_path"]).mkdir()
+        settings = f'scenario = "{SHAPES}"\n[variants.bad.env]\nSCALE = "{records / 250_000}"'
+        Path(case["case_path"], "case.toml").write_text(settings)
+        command = [BIN / "papermill", NOTEBOOKS / "explore.ipynb", "-", "-y", json.dumps(case)]
+        return Side(command, "Cart", {"PATH": f"{BIN}:{os.environ['PATH']}"})
+
+    sizes("`check` on a server, by requests", check("orders-server"), 1000, 10_000)
+    sizes("`check` on a test, by steps", check("cart-test"), 1000, 10_000)
+    sizes("`check` on Node.js, by steps", check("stream-replay"), 1000, 10_000)
+    sizes("a leaking `no_leak` test, by records", marked, 25_000, 250_000)
+    sizes("the `explore` notebook on a saved run, by records", explore, 25_000, 250_000)
+
+
 GROUPS = {
     "check": check_rows,
     "heap": heap_rows,
@@ -153,6 +207,8 @@ GROUPS = {
     "quick": quick_rows,
     "shapes": shape_rows,
     "scale": scale_rows,
+    "history": history_rows,
+    "interfaces": interface_rows,
 }
 
 if __name__ == "__main__":

@@ -71,6 +71,20 @@ def resizing_table(chance, reach):
     return lambda step: cargo * step + entry * growth ** math.ceil(math.log(max(step, 1), growth))
 
 
+def pool_and_table(chance, reach):
+    """One grows fourfold and the other doubles, each on its own schedule."""
+    parts = [(growth, spread(chance, 4, 60), spread(chance, 1, growth)) for growth in (4, 2)]
+    return lambda step: sum(
+        entry * first * growth ** math.ceil(math.log(max(step / first, 1), growth))
+        for growth, entry, first in parts
+    )
+
+
+def full_table(chance, reach):
+    table, full = pool_and_table(chance, reach), spread(chance, 10, reach / 5)
+    return lambda step: table(min(step, full))
+
+
 def beneath(cover):
     def make(chance, reach):
         rate, covering = spread(chance, 24, 500), cover(chance, reach)
@@ -86,11 +100,13 @@ CLEAN = {
     "plateau": plateau,
     "slow approach": slow_approach,
     "sawtooth": sawtooth,
+    "tables that fill": full_table,
 }
 LEAKING = {
     "steady": steady,
     "once in 100 steps": rare,
     "resizing table": resizing_table,
+    "pool and table": pool_and_table,
     "beneath noise": beneath(noise),
     "beneath a sawtooth": beneath(sawtooth),
     "beneath a plateau": beneath(plateau),

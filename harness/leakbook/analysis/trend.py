@@ -16,7 +16,7 @@ FEWEST_POINTS = 4
 STUDENT_T = {2: 31.60, 3: 12.92, 4: 8.610, 5: 6.869, 6: 5.959}
 """For a 99.9% interval, by degrees of freedom."""
 SLOWING = 0.8
-OCTAVES = 4
+FEWEST_JUMPS = 4
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ def fit(steps: Sequence[float], values: Sequence[float], start: float = 0) -> Tr
     # A table that resizes widens the interval, yet every block still ends higher than the last.
     if len(floors) == BLOCKS and min(rates) > max(low, median(rates) / 2, 0):
         low = min(*rates, slope)
-    if low <= 0 and rise > 0 and (doubling := doubling_rate(points)):
-        return Trend(doubling, doubling / 2, doubling * 2, rise)
+    if low <= 0 and (stairs := staircase_rate(points)):
+        # On one long flat, only more steps can tell whether another jump comes.
+        return Trend(stairs, stairs / 2, stairs * 2, rise) if rise > stairs else Trend(high=stairs * 2)
 
     half = len(floors) // 2
     slowing = median(rates[-half + 1 :]) < SLOWING * median(rates[: half - 1])
@@ -90,14 +91,29 @@ def block_floors(points: Sequence[Point]) -> list[Point]:
     return [min(points[a:b], key=lambda point: point[1]) for a, b in pairwise([*cuts, len(points)])]
 
 
-def doubling_rate(points: Sequence[Point]) -> float | None:
-    """A buffer that doubles is flat almost everywhere, but gains twice as much in each octave."""
+def staircase_rate(points: Sequence[Point]) -> float | None:
+    """A table that doubles is flat almost everywhere, but gains in proportion to the steps."""
     last = points[-1][0]
     if any(later[1] < earlier[1] - 4096 for earlier, later in pairwise(points) if earlier[0] > last / 16):
         return None
-    marks = [points[bisect_left(points, (last / 2**octave, -math.inf))] for octave in range(OCTAVES, -1, -1)]
-    gains = [later[1] - earlier[1] for earlier, later in pairwise(marks)]
-    doubles = gains[0] > 0 and all(
-        1.5 * earlier <= later <= 3 * earlier for earlier, later in pairwise(gains)
+    # Pools that grow fourfold, or several tables out of step, are even only over longer stretches.
+    return proportional_rate(points, 2, 4) or (
+        proportional_rate(points, 4, 4) if still_jumps(points) else None
     )
-    return rate(marks[0], marks[-1]) if doubles else None
+
+
+def proportional_rate(points: Sequence[Point], factor: int, stretches: int) -> float | None:
+    """If each stretch, `factor` times as long as the one before, gains about that much more."""
+    ends = (points[-1][0] / factor**power for power in range(stretches, -1, -1))
+    marks = [points[bisect_left(points, (end, -math.inf))] for end in ends]
+    gains = [later[1] - earlier[1] for earlier, later in pairwise(marks)]
+    least, most = factor**0.58, factor**1.6
+    even = gains[0] > 0 and all(least * was <= now <= most * was for was, now in pairwise(gains))
+    return rate(marks[0], marks[-1]) if even else None
+
+
+def still_jumps(points: Sequence[Point]) -> bool:
+    """Its latest flat is no longer, for its place in the run, than the earlier ones."""
+    base, last = points[0][1], points[-1][0]
+    jumps = [x for (_, was), (x, now) in pairwise(points) if x > last / 256 and now - was > (now - base) / 10]
+    return len(jumps) >= FEWEST_JUMPS and last / jumps[-1] <= 1.1 * max(b / a for a, b in pairwise(jumps))

@@ -41,7 +41,7 @@ def judge(reading: Reading, stage: Stage) -> Ruling:
         return Ruling("leak", f"{leak} after {steps}.")
     if doubt := doubt_about(reading, stage):
         return Ruling("inconclusive", f"{doubt} after {steps}.", more)
-    if reading.filling:
+    if reading.filling and reading.memory.high > NEGLIGIBLE:
         return Ruling("no-leak", f"Only a bounded cache is still growing after {steps}.")
     if reading.accepted:
         return Ruling("no-leak", f"Only accepted leaks are still growing after {steps}.")

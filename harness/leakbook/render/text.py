@@ -17,7 +17,8 @@ STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started
 
 def headline(result: Result) -> str:
     typical = size(result.bytes_per_step)
-    low, high = (size(end).removesuffix(" " + typical.split()[-1]) for end in result.interval)
+    ends, unit = list(map(size, result.interval)), " " + typical.split()[-1]
+    low, high = (end.removesuffix(unit) if all(each.endswith(unit) for each in ends) else end for end in ends)
     rate = f"{typical} per step ({low} to {high})"
     if result.is_plain_growth:
         million = size(result.bytes_per_step * 1e6)
@@ -36,7 +37,7 @@ def growth(finding: Finding) -> str:
     return (
         f"+{amount(count)} {noun} per step, {cost}"
         if count and finding.mechanism != "buffer"
-        else f"+{cost} per step"
+        else f"+{size(finding.bytes_per_step)} per step ({finding.share:.0%})"
     )
 
 
