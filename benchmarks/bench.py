@@ -73,7 +73,8 @@ def heap_rows(scratch):
     memlab = built("benchmarks", "memlab@2.0.7", install) / "node_modules" / ".bin" / "memlab"
     files = zip(("--baseline", "--target", "--final"), snapshots(SNAPSHOT_RECORDS), strict=True)
     options = [word for pair in files for word in pair]
-    peer = Side([memlab, "find-leaks", *options, "--work-dir", scratch], "leak")
+    node = ["node", "--expose-gc", "--max-old-space-size=4096"]  # as in its shebang, which Linux cannot run
+    peer = Side([*node, memlab, "find-leaks", *options, "--work-dir", scratch], "leak")
     compare(
         "`heap`, three 140 MB snapshots, against memlab", heap(SNAPSHOT_RECORDS), peer, "time 0.33, memory 1"
     )

@@ -12,8 +12,8 @@ from leakbook.analysis.census import count_by_type
 from leakbook.analysis.findings import find_leads
 from leakbook.analysis.tree import build_tree
 from leakbook.errors import StoreError
+from leakbook.heaps import open_heap
 from leakbook.runtimes.v8 import parsing
-from leakbook.runtimes.v8.snapshot import read_snapshot
 from node_support import node  # noqa: F401
 from support import need, write
 
@@ -80,7 +80,7 @@ def read(tmp_path_factory):
 
     def read(text):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_snapshot(path)
+        return open_heap(path).last
 
     return read
 
@@ -145,11 +145,11 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.heapsnapshot").open("wb") as file:
         file.truncate(parsing.LARGEST_FILE + 1)
     with pytest.raises(StoreError, match="up to 4 GB"):
-        read_snapshot(tmp_path / "huge.heapsnapshot")
+        open_heap(tmp_path / "huge.heapsnapshot")
 
 
 def holders(folder, steps):
-    graphs = [read_snapshot(folder / f"{name}.heapsnapshot") for name in ("before", "after")]
+    graphs = [open_heap(folder / f"{name}.heapsnapshot").last for name in ("before", "after")]
     return {lead.finding.holder: lead.finding for lead in find_leads(*graphs, steps)}, graphs[1]
 
 

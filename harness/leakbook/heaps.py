@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
@@ -15,6 +17,10 @@ from leakbook.errors import CaseError, StoreError
 from leakbook.model.graph import HeapGraph
 from leakbook.model.holdings import Holding, TypeRow
 from leakbook.model.run import Run
+from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.v8.dump import Dump
+from leakbook.runtimes.v8.parsing import parse
+from leakbook.runtimes.v8.snapshot import build_graph
 from leakbook.views.holdings import Counts, Holdings
 
 SAVED_WITH_A_RUN = ("before.npz", "after.npz")
@@ -23,15 +29,24 @@ ENGINE_SHARE = 0.25
 SMALLEST_SHARE = 0.0001
 
 
-def read_heap(file: Path) -> HeapGraph:
+def read_file(file: Path) -> HeapGraph | Dump:
     if file.suffix != ".npz":
-        from leakbook.runtimes.v8.snapshot import read_snapshot
-
-        return read_snapshot(file)
+        return parse(file)
     try:
         return HeapGraph.load(file)
     except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile):
         raise StoreError(f"{file} is not a heap that leakbook saved, or is damaged. Measure again.") from None
+
+
+def read_heaps(files: list[Path]) -> Generator[HeapGraph]:
+    """One file is read while the one before becomes a graph. To read further ahead would cost memory."""
+    with ThreadPoolExecutor(1) as reader:
+        ahead = [reader.submit(read_file, files[0])]
+        for following in [*files[1:], None]:
+            heap = ahead.pop().result()
+            if following:
+                ahead.append(reader.submit(read_file, following))
+            yield build_graph(heap, Sources(())) if isinstance(heap, Dump) else heap
 
 
 def notable(holdings: list[Holding]) -> list[Holding]:
@@ -48,12 +63,14 @@ class Heap:
 
     def __init__(self, files: list[Path]) -> None:
         self.files = files
-        self.first = self.last = read_heap(files[0])
+        graphs = read_heaps(files)
+        self.first = self.last = next(graphs)
         self.tallies = [count_by_type(self.first)]
-        for file in files[1:]:
+        for _ in files[1:]:
             self.last = self.first  # lets go of the one before, while the next is read
-            self.last = read_heap(file)
+            self.last = next(graphs)
             self.tallies.append(count_by_type(self.last))
+        graphs.close()
 
     def __repr__(self) -> str:
         return f"<heap of {len(self.last) - 1:,} objects, from {len(self.files)} snapshots>"

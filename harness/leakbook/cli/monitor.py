@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,6 @@ def command(
     else:
         click.echo(
             f"{describe(run.result)}\n\n{plain(answer.sentence)}\nVariant {run.variant} was added to "
-            f"{history}."
+            f"{os.path.relpath(history)}."
         )
     return EXIT_STATUS[run.result.verdict]

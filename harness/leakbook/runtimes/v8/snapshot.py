@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
 from leakbook.model.graph import ROOT, HeapGraph, Rank
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.kinds import read_kinds
-from leakbook.runtimes.v8.parsing import parse
 from leakbook.runtimes.v8.references import DROPPED, References
 from leakbook.runtimes.v8.roots import Roots
 from leakbook.runtimes.v8.scripts import Scripts
 from leakbook.runtimes.v8.stores import Stores
 
 
-def read_snapshot(path: Path) -> HeapGraph:
-    """Nodes are in order of their ids. A file that cannot be used raises StoreError."""
-    return build_graph(parse(path), Sources(()))
-
-
 def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
+    """Nodes are in order of their ids."""
     scripts = Scripts(dump, sources)
     references = References(dump, scripts)
     stores = Stores(dump, references)
