@@ -56,14 +56,14 @@ def progress_line() -> Iterator[Progress]:
     from tqdm import tqdm
 
     redraw = 0.2 if sys.stderr.isatty() else 10
-    layout = "{desc}: {n:,} steps, {elapsed}"
+    layout = "{desc}, {elapsed}"
     with tqdm(
         bar_format=layout, delay=max(QUIET_SECONDS, redraw), mininterval=redraw, miniters=0, leave=False
     ) as bar:
 
         def show(activity: str, steps: int) -> None:
-            bar.set_description_str(activity, refresh=False)
-            bar.update(steps - bar.n)
+            bar.set_description_str(f"{activity}: {steps:,} steps" if steps else activity, refresh=False)
+            bar.update(0)
 
         yield show
 
