@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_FOLLOWED = 48
 FOLLOW_SECONDS = 1.5
+ALWAYS_TRACED, FIRST_TRACE_SECONDS = 500, 1.5
 MOST_NATIVE_STACKS = 2
 
 
@@ -36,11 +37,19 @@ class Explainer:
         """Whether any bulk was left out."""
         session = self.session
         session.disturbed, session.activity = True, "tracing"
-        before, after, left_out = self.inspector.compare(
-            lambda: session.run(request.steps), whole=request.whole
-        )
-        self.heaps, self.steps = (before, after), request.steps
+        before, after, left_out = self.inspector.compare(lambda: self.trace(request), whole=request.whole)
+        self.heaps = before, after
         return left_out
+
+    def trace(self, request: Request) -> None:
+        """A traced step may take a hundred times as long, so the first trace stops early if they are slow."""
+        session, began = self.session, self.session.seconds
+        self.steps = request.steps if self.heaps else min(request.steps, ALWAYS_TRACED)
+        session.run(self.steps)
+        affordable = int(self.steps * FIRST_TRACE_SECONDS / (session.seconds - began))
+        if (more := min(request.steps, affordable) - self.steps) > 0:
+            session.run(more)
+            self.steps += more
 
     def explain(self, request: Request) -> Explanation:
         import numpy  # noqa: F401  (both threads need it, and one import must not overtake the other)
@@ -52,7 +61,7 @@ class Explainer:
         from leakbook.analysis.findings import find_leads
 
         assert self.heaps
-        leads = find_leads(*self.heaps, request.steps)
+        leads = find_leads(*self.heaps, self.steps)
         if left_out:  # what seems to have no holder may be held by what was skipped
             leads = [lead for lead in leads if lead.finding.is_held]
         watches = [lead.watch for lead in leads if lead.watch][:MOST_FOLLOWED]
@@ -61,7 +70,7 @@ class Explainer:
         objects = len(self.heaps[1])
         cost = (session.seconds - began) / objects
         return Explanation(
-            with_descriptors(leads, opened), request.steps, session.sampled_steps, cost, objects, left_out
+            with_descriptors(leads, opened), self.steps, session.sampled_steps, cost, objects, left_out
         )
 
     def follow(self, watches: list[Watch], most: int) -> tuple[dict[str, Sighting], list[tuple[Stack, int]]]:

@@ -6,6 +6,7 @@ import linecache
 import re
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -69,9 +70,11 @@ class CPythonInspector:
         self.call("stop_trace")
         blocks = surviving_blocks(self.capture, self.sources)
         contents = read_contents(blocks, self.call, self.scratch)  # before the walk disturbs them
-        self.call("snapshot", path=str(after), whole=whole, keep=True)
+        with ThreadPoolExecutor(1) as meanwhile:
+            first = meanwhile.submit(Snapshot, before, self.sources)
+            self.call("snapshot", path=str(after), whole=whole, keep=True)
         snapshot = Snapshot(after, self.sources)
-        return Snapshot(before, self.sources).graph, add_blocks(snapshot, blocks, contents), snapshot.left_out
+        return first.result().graph, add_blocks(snapshot, blocks, contents), snapshot.left_out
 
     def follow(
         self, watches: Sequence[Watch], advance: Callable[[], bool]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,11 +69,13 @@ class V8Inspector:
         before, after = self.scratch / "before.heapsnapshot", self.scratch / "after.heapsnapshot"
         self.stop_tracking()
         self.call("snapshot", path=str(before))
-        self.call("start_tracking")
-        advance()
-        self.call("snapshot", path=str(after))
+        with ThreadPoolExecutor(1) as meanwhile:
+            first = meanwhile.submit(self.decode, before)
+            self.call("start_tracking")
+            advance()
+            self.call("snapshot", path=str(after))
         self.tracked = self.decode(after)
-        return self.decode(before), self.tracked, False
+        return first.result(), self.tracked, False
 
     def decode(self, path: Path) -> HeapGraph:
         from leakbook.runtimes.v8.allocations import with_allocations
