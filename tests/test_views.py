@@ -7,7 +7,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import leakbook
+from leakbook.history.comparison import own_types
 from leakbook.render.blocks import Table
+from leakbook.render.charts import growth_chart
 from leakbook.render.inline import code, plain
 from leakbook.render.series import growth_series
 from leakbook.views.pull_request import GITHUB_LIMIT
@@ -120,3 +122,26 @@ def test_table_keeps_names_whole_and_as_text():
     assert r"| `` <locals>.__init__`a\|b`" in table.markdown() and r"\*a\* \| \<b\>" in table.markdown()
     assert table.to_frame().Name[0] == name
     assert not Table(["Name"], []).html()
+
+
+def test_a_full_cache_is_not_charted_as_a_leak(tmp_path):
+    source = (
+        "import collections\nlast = collections.deque(maxlen=3000)\ndef step(): last.append(bytes(900))\n"
+    )
+    measured = leakbook.load(write(tmp_path / "recent.py", source)).measure()
+    assert measured.verdict == "no-leak"
+    assert "as a bounded cache takes new entries" in measured.plot_heap().title
+    assert "That growth has a bound" in measured.types().markdown()
+
+
+def test_a_chart_that_cuts_a_long_run_says_so(tmp_path):
+    case = shop_case(tmp_path, WHOLE_FIX)
+    long, short = leakbook.load(case, steps=3000).measure("bad"), load(case).measure("fixed")
+    assert long.plot(beside=short).axes[0].get_xlim() == (0, 3000)
+    (axes,) = growth_chart("fix", "", {"bad": long.run, "fixed": short.run}).axes
+    assert axes.get_xlabel() == "Steps: the first 1,000 of 3,000" and not axes.patches
+
+
+def test_the_profiler_is_no_part_of_the_program(tmp_path):
+    own = set(own_types(load(shop_case(tmp_path)).run()))
+    assert "Cart" in own and "AllocatorType" not in own

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 import textwrap
 import warnings
 import zlib
@@ -116,8 +117,8 @@ def draw_traces(axes: Axes, runs: Mapping[str, Run], table: str, meter: str) -> 
     widen(axes, SMALLEST_SPAN * (10 if meter == "rss" else 1))
 
 
-def growth_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
-    """Live bytes by step, for runs by their labels. The first one's warm-up is shaded."""
+def growth_chart(name: str, title: str, runs: Mapping[str, Run], *, whole: bool = False) -> Chart:
+    """Live bytes by step, with the first run's warm-up shaded. Long runs are cut so that short ones show."""
     chart, first = Chart(name, title), next(iter(runs.values()))
     axes = chart.panel(*axis_names(first))
     if first.is_command:
@@ -126,11 +127,14 @@ def growth_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
         return chart
     series = [growth_series(run) for run in runs.values()]
     ends = [steps[-1] for steps, _ in series if steps]
-    last = min(max(ends), LONGEST_RATIO * min(ends)) if ends else 0
+    last = min(max(ends), math.inf if whole else LONGEST_RATIO * min(ends)) if ends else 0
     for (steps, gained), style in zip(series, styles(runs), strict=True):
         shown = sum(step <= last for step in steps) + 1
-        axes.plot(steps[:shown], gained[:shown], marker="o" if len(steps) < 8 else None, **style)
-    if warm_up := min(first.result.judged_from, last):
+        dotted = len(steps) < 8 or steps[-1] * LONGEST_RATIO < last
+        axes.plot(steps[:shown], gained[:shown], marker="o" if dotted else None, markersize=4, **style)
+    if last < max(ends, default=0):
+        axes.set_xlabel(f"{axes.get_xlabel()}: the first {last:,.0f} of {max(ends):,.0f}")
+    if 0 < (warm_up := first.result.judged_from) < last:
         label = "warm-up" if len(runs) == 1 else f"warm-up of {next(iter(runs))}"
         axes.axvspan(0, warm_up, color=WARM_UP, alpha=0.13, linewidth=0, label=label)
     axes.set_xlim(0, last or 1)

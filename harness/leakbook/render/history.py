@@ -96,7 +96,8 @@ def describe_suspects(suspects: Sequence[Suspect], most: int = MOST_SUSPECTS) ->
         ]
     if rest := suspects[len(shown) :]:
         aside = sum(each.tier == "set aside" for each in rest)
-        lines.append(f"Not shown: {len(rest) - aside:,} that rank lower, and {aside:,} set aside.")
+        counts = {"that rank lower": len(rest) - aside, "set aside": aside}
+        lines.append(f"Not shown: {' and '.join(f'{n:,} {what}' for what, n in counts.items() if n)}.")
     return "\n".join(lines)
 
 

@@ -12,7 +12,7 @@ from leakbook.render.blocks import NOTHING, Answer, Block, Paragraph, Table, Vie
 from leakbook.render.inline import code, counted, listed
 from leakbook.render.series import rate, signed, unit_of
 from leakbook.render.text import RESOURCE_NOUNS
-from leakbook.views.measurement import heap_plot, leaks_memory, live_plot, verdict_answer
+from leakbook.views.measurement import heap_plot, is_bounded, leaks_memory, live_plot, verdict_answer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,11 +85,7 @@ class Growth(View):
         gauges = [code(each.name) for each in self.growing("gauge")]
         if result.verdict == "no-leak":
             but = f", though the gauges {listed(gauges)} rise" if gauges else ""
-            bounded = (
-                "What grew has a bound"
-                if any(each.holder for each in result.bounded)
-                else "Nothing keeps growing"
-            )
+            bounded = "What grew has a bound" if is_bounded(result) else "Nothing keeps growing"
             return [Answer("level", "good", f"{bounded}{but}. {result.reason}")]
         kept = {
             each.kept: result.objects_per_step.get(each.kept)

@@ -35,6 +35,11 @@ def leaks_memory(result: Result) -> bool:
     return result.verdict == "leak" and result.interval[0] > 0
 
 
+def is_bounded(result: Result) -> bool:
+    """A holder grew, and was cleared."""
+    return result.verdict == "no-leak" and any(each.holder for each in result.bounded)
+
+
 def verdict_answer(run: Run) -> Answer:
     result, unit = run.result, unit_of(run)
     if result.is_plain_growth:
@@ -68,23 +73,26 @@ def chart_title(run: Run) -> str:
 def live_plot(name: str, run: Run, *others: Run) -> Chart:
     from leakbook.render.charts import growth_chart
 
-    return growth_chart(name, chart_title(run), {each.variant: each for each in (run, *others)})
+    return growth_chart(name, chart_title(run), {each.variant: each for each in (run, *others)}, whole=True)
 
 
 def heap_plot(name: str, runs: Mapping[str, Run]) -> Chart | Block:
     """Nothing, if every run ended before the profiler's turn."""
-    from leakbook.render.charts import heap_chart
+    from leakbook.render.charts import SMALLEST_SPAN, heap_chart
 
     profiled = {label: run for label, run in runs.items() if run.curve.get("heap")}
     if not profiled:
         return NOTHING
+    on_node = next(iter(profiled.values())).provenance.runtime.lower().startswith("node")
     changes = []
     for label, run in profiled.items():
         gain = traces(run.curve, "heap")[-1][1][-1]
         steps = "a run" if run.is_command else counted(run.curve_steps, "step")
         change = f"{'+' * (gain > 0)}{size(gain)}"
-        changes += [f"{label} {change} over {steps}"] * (run.plan.concurrency == 1)
-    on_node = next(iter(profiled.values())).provenance.runtime.lower().startswith("node")
+        # memray misses the release of what was allocated before it started.
+        turnover = is_bounded(run.result) and gain > SMALLEST_SPAN and not on_node
+        why = " as a bounded cache takes new entries" * turnover
+        changes += [f"{label} {change} over {steps}{why}"] * (run.plan.concurrency == 1)
     return heap_chart(name, f"{'V8' if on_node else 'memray'}'s heap: {', '.join(changes)}", profiled)
 
 
@@ -178,6 +186,7 @@ class Census(View):
             if changed
             else "No count changed; these types take most room."
         )
+        lead += " That growth has a bound." * bool(changed and is_bounded(self.run.result))
         shown = changed or sorted(census, key=lambda each: -each.bytes_after)[:5]
         rows = [
             [code(each.name), f"{each.before:,}", f"{each.after:,}", signed(each.after - each.before)]
