@@ -26,6 +26,7 @@ KINDS = {
     "closure": ("registry", "closure.record → closure history", "object"),
     "wrapped": ("chain", "wrapped.app.handler", "function"),
     "context": ("context variable", "context variable spans", "Span"),
+    "context_per_object": ("context variable", "context variable request", "ContextVar"),
     "thread_local_variable": ("registry", "thread worker → local seen", "bytes"),
     "chain_head": ("chain", "chain_head.document.current", "Version"),
     "chain_tail": ("chain", "chain_tail.log.first", "Event"),
@@ -50,6 +51,7 @@ STEPS = {
     "rare": 4000,
     "beneath_noise": None,
     "rebuilt": None,
+    "context_per_object": None,
 }
 
 

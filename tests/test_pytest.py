@@ -202,3 +202,10 @@ def test_a_test_that_cannot_be_looped_gives_its_cause(tmp_path, target, cause):
     done = leakbook("check", target, cwd=tmp_path)
     assert done.returncode == 2
     assert cause in done.stderr
+
+
+def test_a_dict_in_memory_that_pytest_freed_is_not_traced_to_pytest(tmp_path):
+    test = write(tmp_path / "test_rows.py", "rows = []\ndef test_row():\n    rows.append({'id': None})\n")
+    (finding,) = check(f"{test}::test_row", "--steps", 500)["findings"]
+    assert finding["stored_at"]["line"] == 3
+    assert [each["file"] for each in finding["allocated_at"][:1]] in ([], ["test_rows.py"])

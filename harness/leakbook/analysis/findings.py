@@ -259,7 +259,9 @@ class Portrait:
         )
         if growth.resource:
             return self.resource_lead(finding)
-        finding = with_site(finding, self.allocation_stack(growth.tops), inferred=True)
+        table = growth.tops[self.graph.has_role("table")[growth.tops]]
+        site = self.allocation_stack(table) or self.allocation_stack(growth.tops)
+        finding = with_site(finding, site, inferred=True)
         finding = replace(finding, allocated_at=self.allocation_stack(growth.nodes))
         link = (
             self.chain_link()
@@ -269,7 +271,8 @@ class Portrait:
             else None
         )
         containers = growth.tops if growth.slot else growth.anchors
-        entries = int(self.graph.entries[containers].sum()) if growth.entries >= FEWEST else None
+        has_length = growth.entries >= FEWEST and len(containers) <= len(growth.anchors)
+        entries = int(self.graph.entries[containers].sum()) if has_length else None
         return Lead(
             replace(finding, path=paths.shown(path)), self.watch(finding.fingerprint), link, entries=entries
         )

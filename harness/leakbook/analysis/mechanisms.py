@@ -14,7 +14,7 @@ REMEDIES = {
     "buffer": "drop the part that has been consumed, or start a new buffer",
     "chain": "cut the link to the previous item once it is no longer needed",
     "traceback": "raise a new exception each time, and drop a caught one or clear its traceback",
-    "context variable": "reset the variable with its token, or set a new value that does not hold the old",
+    "context variable": "make the variable once; reset it with its token, or set a value free of the old",
     "task": "cancel the task and await it when its owner ends",
     "timer": "keep the timer's handle, and cancel it when its owner ends",
     "thread": "signal the thread to stop and join it, or use one shared pool",

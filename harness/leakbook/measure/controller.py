@@ -57,4 +57,5 @@ if __name__ == "__main__":
         outcome = measure_caller(pickle.load(sys.stdin.buffer))
     except LeakbookError as error:
         outcome = error
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a caller that was killed wants no traceback
     pickle.dump(outcome, sys.stdout.buffer)

@@ -32,6 +32,7 @@ Role = Literal[
     "thread",
     "waiter",  # what a task or thread blocks on
     "cache",
+    "table",  # part of a container that is copied where an entry is stored
     "opaque",  # native: it may hold references that the collector cannot see
     "block",  # memory that is no object
 ]

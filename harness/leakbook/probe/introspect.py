@@ -133,6 +133,20 @@ def native_sizeof(cls: type) -> Callable[[Any], int]:
     return next(method for method in found if type(method) is MethodDescriptorType)
 
 
+def is_context_table(cls: type) -> bool:
+    return of_type(cls, "__name__").startswith("hamt") and module_of(cls) == "builtins"
+
+
+def context_table(context: object) -> list[object]:
+    """The nodes of the trie in which a context keeps its variables."""
+    nodes: list[object] = []
+    level = [context]
+    while level:
+        level = [each for each in gc.get_referents(*level) if is_context_table(type(each))]
+        nodes += level
+    return nodes
+
+
 def stream_length(base: Any, stream: object) -> int:
     try:
         return int(base.tell(stream))
@@ -171,6 +185,8 @@ def role_of(cls: type) -> str:
             return role
     if is_native(cls):
         return "opaque"
+    if is_context_table(cls):
+        return "table"
     return "builtin" if module_of(cls) in ("builtins", "collections", "weakref") else ""
 
 

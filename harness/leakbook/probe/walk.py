@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextvars
 import gc
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import compress
 from operator import not_
@@ -19,7 +19,7 @@ from typing import Any
 from . import columns
 from .bulk import Bulk
 from .columns import NAMED, STACK, Columns, flatten
-from .introspect import of_type, undisturbed
+from .introspect import context_table, of_type, undisturbed
 from .literals import source_strings
 from .readers import Reader
 from .roots import named_roots, running_roots
@@ -27,6 +27,7 @@ from .steps import Steps
 
 ROOT_ADDRESS = 0
 MOST_WAVES = 200
+MANY_VARIABLES = 32
 
 
 class Walk:
@@ -110,6 +111,11 @@ class Walk:
 
     def link_context(self, source: int, context: contextvars.Context) -> None:
         pairs = [(variable.name, value) for variable, value in context.items()]
+        if len(pairs) >= MANY_VARIABLES:  # the variables themselves pile up, and so does their table
+            names = {id(name): name for name, _ in pairs}
+            commonest = names[Counter(id(name) for name, _ in pairs).most_common(1)[0][0]]
+            pairs += [(variable.name, variable) for variable in context]
+            pairs += [(commonest, part) for part in context_table(context)]
         self.link_named(source, pairs, columns.CONTEXT_VARIABLE)
 
     def absorb(self, part: object, into: object) -> None:

@@ -15,7 +15,7 @@ from leakbook.model.graph import Column
 from leakbook.model.results import Frame, Stack
 from leakbook.model.run import Table
 from leakbook.probe.stacks import is_ours
-from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.sources import TEST_RUNNER, Sources
 
 RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}
 CURVE_POINTS = 400
@@ -52,6 +52,11 @@ def is_bookkeeping(places: Iterable[tuple[str, str, int]]) -> bool:
     return next((Path(file).stem in BOOKKEEPERS for _, file, _ in places if is_ours(file)), False)
 
 
+def is_test_runner(stack: Stack) -> bool:
+    in_runner = any(frame.file.startswith(TEST_RUNNER) for frame in stack)
+    return in_runner and all(frame.origin == "runtime" for frame in stack)
+
+
 def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
     """memray's own list of leaks merges them by stack; here each block's address matters."""
     live: dict[int, AllocationRecord] = {}
@@ -73,6 +78,8 @@ def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
     records = [record for record in records if traces[record.stack_id] or record.tid != starter]
     rows = [(each.address, each.size, each.allocator, index[each.stack_id]) for each in records]
     address, size, allocator, stack = np.array(rows, np.int64).reshape(-1, 4).T
+    # Python reuses freed dicts and lists unseen, so a test's objects may lie where pytest's did.
+    stack[np.array(list(map(is_test_runner, stacks)), bool)[stack]] = -1
     mapped = allocator == AllocatorType.MMAP
     cost = np.where(allocator < AllocatorType.FREE, (size + 15) & ~15, chunk_size(size))
     return Blocks(address.astype(np.uint64), size, cost, mapped, stack, stacks)
