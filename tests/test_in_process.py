@@ -100,7 +100,7 @@ def executed(notebook, folder):
 
 def test_the_explore_notebook_answers_each_question(tmp_path):
     notebook = nbformat.read(REPOSITORY / "notebooks/explore.ipynb", as_version=4)
-    notebook.cells[1].source += f"\ncase_path, options = {str(CASES / 'agent-terminate')!r}, {{'steps': 200}}"
+    notebook.cells[1].source += f"\ncase_path, options = {str(CASES / 'agent-terminate')!r}, {{'steps': 2000}}"
     cells = [cell for cell in executed(notebook, tmp_path).cells[3:] if cell.cell_type == "code"]
     counts, changes, growth, why, retained, biggest, own = (
         cell.outputs[-1]["data"]["text/plain"] for cell in cells

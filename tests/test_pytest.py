@@ -209,3 +209,30 @@ def test_a_dict_in_memory_that_pytest_freed_is_not_traced_to_pytest(tmp_path):
     (finding,) = check(f"{test}::test_row", "--steps", 500)["findings"]
     assert finding["stored_at"]["line"] == 3
     assert [each["file"] for each in finding["allocated_at"][:1]] in ([], ["test_rows.py"])
+
+
+def test_tests_that_outlast_the_time_limit_are_inconclusive(tmp_path):
+    source = """
+        import itertools, time, pytest
+
+        calls, cut_off = itertools.count(), []
+
+        @pytest.mark.no_leak(max_seconds=1)
+        def test_hangs_once_and_in_its_clean_up():
+            if next(calls) == 0:
+                try:
+                    time.sleep(999)
+                finally:
+                    time.sleep(999)
+
+        @pytest.mark.no_leak(max_seconds=3)
+        def test_slow():
+            cut_off.append(True)
+            time.sleep(0.8)
+            cut_off.pop()
+
+        def test_no_slow_step_was_cut_off():
+            assert not cut_off
+    """
+    hanging, slow, whole = run_pytest(tmp_path, source)[0].values()
+    assert hanging.startswith("INCONCLUSIVE") and slow.startswith("INCONCLUSIVE") and not whole

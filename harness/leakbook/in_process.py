@@ -108,12 +108,14 @@ def measure(steps: Steps, plan: Plan) -> Checked:
         interrupt = stack.enter_context(interruptible(agent))
         controller = stack.enter_context(started_controller())
         assert controller.stdin and controller.stdout
-        with controller.stdin:
-            pickle.dump(Appeal(os.getpid(), plan, cells, interrupt), controller.stdin)
+        pickle.dump(Appeal(os.getpid(), plan, cells, interrupt), controller.stdin)
+        controller.stdin.flush()
         if not (address := controller.stdout.readline().rstrip(b"\n")):
             raise LeakbookError("leakbook's controller did not start. Its error is on standard error.")
         with suppress(Interrupted, ConnectionError), warnings.catch_warnings(), agent.as_guest():
             agent.serve(os.fsdecode(address))
+        with suppress(ConnectionError):
+            os.write(controller.stdin.fileno(), b".")
         reply = controller.stdout.read()
     if agent.failure and not isinstance(agent.failure, Interrupted):
         raise agent.failure
@@ -143,6 +145,7 @@ def interruptible(agent: Agent) -> Iterator[int | None]:
 
     def interrupt(*_: object) -> None:
         if agent.is_answering:
+            agent.failure = agent.failure or Interrupted()  # whatever the step makes of it
             raise Interrupted
 
     if threading.current_thread() is not threading.main_thread():

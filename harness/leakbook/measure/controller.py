@@ -1,6 +1,7 @@
 """Measures the process that started this one, so that none of the analysis lands in the measured heap.
 
 It reads a pickled `Appeal`, prints the address of its channel, and ends by writing the pickled outcome.
+The caller sends one more byte once its last step has ended.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import linecache
 import os
 import pickle
+import select
 import signal
 import sys
 from dataclasses import replace
@@ -25,6 +27,8 @@ from leakbook.model.run import Appeal
 from leakbook.runtimes.cpython import CPython
 from leakbook.workloads.scenario import ProbeDriven
 
+INTERRUPT_SECONDS = 1.0
+
 
 def own_memray(abi: str) -> Path:
     spec = find_spec("memray")
@@ -41,9 +45,19 @@ def measure_caller(appeal: Appeal) -> Result:
         print(process.listener.getsockname(), flush=True)
         measurement = Measurement(process, ProbeDriven(), appeal.plan, silent)
         result = measurement.take("", None).result
-        if measurement.was_cut_short and appeal.interrupt:
-            os.kill(appeal.pid, appeal.interrupt)
+    if measurement.limit_reached and appeal.interrupt:
+        is_slow = measurement.limit_reached.option == "--max-seconds"
+        step_seconds = measurement.session.step_seconds if measurement.session else 0
+        interrupt(appeal, (2 * step_seconds + INTERRUPT_SECONDS) * is_slow)
     return replace(result, try_next=result.try_next and as_keywords(result.try_next))
+
+
+def interrupt(appeal: Appeal, grace: float) -> None:
+    """A step that is cut off may leave a lock held, so a slow one may finish. Clean-up may hang as well."""
+    assert appeal.interrupt
+    while not select.select([sys.stdin], [], [], grace)[0]:
+        os.kill(appeal.pid, appeal.interrupt)
+        grace = INTERRUPT_SECONDS
 
 
 def as_keywords(advice: str) -> str:

@@ -139,7 +139,7 @@ class Course:
         window = max(
             min(20, 3 / session.step_seconds), min(0.25 / session.step_seconds, 2000, reading.steps), 4
         )
-        most = session.room() / 3
+        most = min(session.room() / 3, (session.limits.deadline - session.clock()) / session.step_seconds / 4)
         descriptors = reading.resources["fds"].rise > 0
         if reading.is_still or most < 1 or len(self.explanations) >= MOST_EXPLANATIONS:
             return None

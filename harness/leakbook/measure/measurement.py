@@ -37,7 +37,7 @@ class Measurement:
         self.process, self.workload, self.plan, self.progress = process, workload, plan, progress
         self.description = UNDESCRIBED
         self.session: Session | None = None
-        self.was_cut_short = False
+        self.limit_reached: LimitReached | None = None
 
     def start(self) -> Session:
         process, plan, began = self.process, self.plan, time.monotonic()
@@ -54,7 +54,7 @@ class Measurement:
         process.memory_limit = plan.max_memory or process.rss() + headroom
         seconds = math.inf if plan.steps else max(DEFAULT_SECONDS - spent, FEWEST_SECONDS)
         seconds = (plan.max_seconds - spent) * SAMPLING_SHARE if plan.max_seconds else seconds
-        limits = Limits(seconds, max(process.memory_limit - process.rss(), 1))
+        limits = Limits(seconds, max(process.memory_limit - process.rss(), 1), process.deadline)
         kind = BatchedSession if self.workload.smallest_batch > 1 else Session
         self.session = kind(self.workload, inspector, plan, limits, self.progress)
         process.activity = self.activity
@@ -85,7 +85,7 @@ class Measurement:
             self.process.activity = lambda: "teardown"
             self.workload.stop()
         except LimitReached as limit:
-            self.was_cut_short = True
+            self.limit_reached = limit
             return self.cut_short(run, course, limit)
         except TargetError as error:
             error.samples = self.session.samples if self.session else {}

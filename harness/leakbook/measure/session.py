@@ -28,6 +28,8 @@ class Limits:
     """For sampling, from the first step."""
     memory: float = math.inf
     """What the process may gain."""
+    deadline: float = math.inf
+    """By the clock, for everything."""
 
 
 class Session:
