@@ -100,7 +100,9 @@ def executed(notebook, folder):
 
 def test_the_explore_notebook_answers_each_question(tmp_path):
     notebook = nbformat.read(REPOSITORY / "notebooks/explore.ipynb", as_version=4)
-    notebook.cells[1].source += f"\ncase_path, options = {str(CASES / 'agent-terminate')!r}, {{'steps': 2000}}"
+    notebook.cells[
+        1
+    ].source += f"\ncase_path, options = {str(CASES / 'agent-terminate')!r}, {{'steps': 2000}}"
     cells = [cell for cell in executed(notebook, tmp_path).cells[3:] if cell.cell_type == "code"]
     counts, changes, growth, why, retained, biggest, own = (
         cell.outputs[-1]["data"]["text/plain"] for cell in cells
@@ -124,3 +126,12 @@ def test_functions_written_in_a_notebook(tmp_path):
     assert "1. __main__.kept" in leaking
     assert "stored at   In[2]:3  kept.append(bytearray(500))" in leaking
     assert clean.startswith("NO LEAK")
+
+
+@pytest.mark.parametrize("seconds", [1.5, 2, 2.5])
+def test_a_time_limit_may_fall_within_a_snapshot(tmp_path, seconds):
+    source = f"""
+        large, kept = [[[each] for each in range(150)] for _ in range(4000)], []
+        print(leakbook.check(lambda: kept.append([]), max_seconds={seconds}).verdict)
+    """
+    assert run(tmp_path, source) in ("leak\n", "inconclusive\n")

@@ -76,6 +76,8 @@ def loop(item: pytest.Item) -> str:
     except (Refusal, LeakbookError) as error:
         again = f"The test passed {steps.done:,} times, then failed: make it repeatable, or mark it may_leak."
         return f"{again if steps.done else 'The test could not be looped.'}\n{error}"
+    except OSError as error:  # such as a full disk, which must not end the whole session
+        return f"The test could not be measured: {error}"
     finally:
         steps.tests[0].renew()
     return "" if result.verdict == "no-leak" else repr(result)

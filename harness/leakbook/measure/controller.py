@@ -45,10 +45,11 @@ def measure_caller(appeal: Appeal) -> Result:
         print(process.listener.getsockname(), flush=True)
         measurement = Measurement(process, ProbeDriven(), appeal.plan, silent)
         result = measurement.take("", None).result
-    if measurement.limit_reached and appeal.interrupt:
-        is_slow = measurement.limit_reached.option == "--max-seconds"
-        step_seconds = measurement.session.step_seconds if measurement.session else 0
-        interrupt(appeal, (2 * step_seconds + INTERRUPT_SECONDS) * is_slow)
+        if measurement.limit_reached and appeal.interrupt:
+            process.hang_up()  # its folder stays, as a snapshot may still be written there
+            is_slow = measurement.limit_reached.option == "--max-seconds"
+            step_seconds = measurement.session.step_seconds if measurement.session else 0
+            interrupt(appeal, (2 * step_seconds + INTERRUPT_SECONDS) * is_slow)
     return replace(result, try_next=result.try_next and as_keywords(result.try_next))
 
 

@@ -65,6 +65,9 @@ class Process:
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+        self.hang_up()
+
+    def hang_up(self) -> None:
         for channel in self.channels:
             channel.close()
 
