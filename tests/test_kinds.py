@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import leakbook
-from support import conda, need
+from support import conda, need, write
 
 LEAKS = Path(__file__).with_name("leaks")
 
@@ -121,3 +121,25 @@ def test_descriptors_are_a_leak_while_the_heap_is_flat():
     result = check("descriptor")
     assert (result.verdict, result.resources_per_step["fds"]) == ("leak", pytest.approx(1))
     assert abs(result.bytes_per_step) < 1
+
+
+def test_garbage_in_a_weak_table_is_not_counted(tmp_path):
+    source = """
+        import collections, weakref
+
+        everyone, recent = weakref.WeakSet(), collections.deque(maxlen=50)
+
+        class Node:
+            def __init__(self):
+                self.itself = self
+                everyone.add(self)
+
+        def step():
+            recent.append(Node())
+
+        def gauges():
+            return {"nodes": len(everyone)}
+    """
+    run = leakbook.load(write(tmp_path / "nodes.py", source), steps=20_000).check()
+    assert run.result.verdict == "no-leak"
+    assert max(run.samples["gauge:nodes"]) <= 51  # the first is frozen with the start-up

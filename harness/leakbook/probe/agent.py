@@ -107,9 +107,10 @@ class Agent:
         self.meters.unsettle()
 
     def on_sample(self) -> dict[str, float]:
+        # Meters go first, as they collect. A weak table lists garbage too, and longer batches leave more.
+        readings = self.meters.read(self.steps.own_tasks())
         gauges = {f"gauge:{name}": value for name, value in self.steps.gauges().items()}
-        lengths = self.watcher.lengths() if self.watcher else {}
-        return {**self.meters.read(self.steps.own_tasks()), **gauges, **lengths}
+        return {**readings, **gauges, **(self.watcher.lengths() if self.watcher else {})}
 
     def on_snapshot(self, path: str, whole: bool, keep: bool) -> None:
         with self.tracer.own_imports():

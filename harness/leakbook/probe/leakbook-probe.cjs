@@ -327,12 +327,12 @@ const operations = {
   },
 
   async sample() {
-    const gauges = await readGauges();
     await nextTurn();
     collect();
     await nextTurn(); // finalizers run now, and may let go of more
     collect();
-    return { ...readMeters(), ...Object.fromEntries([...gauges, ...watches.map((watch) => [`holder:${watch.name}`, watch.length])]) };
+    const meters = readMeters();
+    return { ...meters, ...Object.fromEntries([...(await readGauges()), ...watches.map((watch) => [`holder:${watch.name}`, watch.length])]) };
   },
 
   async rehearse() {
