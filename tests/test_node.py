@@ -251,3 +251,20 @@ def test_each_release_measures_an_unmodified_server(tmp_path, node):  # noqa: F8
     write(tmp_path / "case.toml", '[server]\ncommand = ["npm", "start"]')
     finding = check(tmp_path, "--steps", 300, env=path_with(Path(node).parent))["findings"][0]
     assert (finding["holder"], finding["stored_at"]["line"]) == ("server.js → log", 3)
+
+
+def test_steps_that_wait_keep_their_allocation_stacks(tmp_path, node):  # noqa: F811
+    scenario = """
+        class Book {}
+        const shelf = [];
+        export async function step() {
+          shelf.push(new Book());
+          await new Promise((resolve) => setTimeout(resolve, 2));
+        }
+    """
+    write(tmp_path / "scenario.mjs", scenario)
+    write(tmp_path / "case.toml", f'scenario = "scenario.mjs"\n[variants.bad]\nnode = "{node}"')
+    run = library.load(tmp_path).run("bad", steps=200)
+    graph = library.open_heap(run).last
+    traced = [graph.kind_of(each).name for each in graph.traced.nonzero()[0]]
+    assert traced.count("Book") == run.census_steps

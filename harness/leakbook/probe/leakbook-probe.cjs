@@ -355,8 +355,16 @@ const operations = {
     v8.writeHeapSnapshot(file);
   },
 
-  start_tracking: () => void post("HeapProfiler.startTrackingHeapObjects", { trackAllocations: true }),
-  stop_tracking: () => void post("HeapProfiler.disable"),
+  /** Every 50 ms the tracker numbers new objects, and V8 loses the stack of a numbered object that moves. */
+  start_tracking() {
+    v8.setFlagsFromString("--no-compact");
+    post("HeapProfiler.startTrackingHeapObjects", { trackAllocations: true });
+  },
+
+  stop_tracking() {
+    post("HeapProfiler.disable");
+    v8.setFlagsFromString("--compact");
+  },
 
   watch({ wanted }) {
     const deadline = Date.now() + LOOKUP_MILLISECONDS; // each look-up walks the whole heap
