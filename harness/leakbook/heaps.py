@@ -6,13 +6,12 @@ import difflib
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 from leakbook.analysis.census import count_by_type
-from leakbook.analysis.findings import find_leads
-from leakbook.analysis.queries import Queries
-from leakbook.analysis.tree import build_tree
 from leakbook.errors import CaseError, StoreError
 from leakbook.model.graph import HeapGraph
 from leakbook.model.holdings import Holding, TypeRow
@@ -22,6 +21,9 @@ from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.parsing import parse
 from leakbook.runtimes.v8.snapshot import build_graph
 from leakbook.views.holdings import Counts, Holdings
+
+if TYPE_CHECKING:
+    from leakbook.analysis.queries import Queries
 
 SAVED_WITH_A_RUN = ("before.npz", "after.npz")
 ENGINE_SHARE = 0.25
@@ -46,6 +48,8 @@ def read_heaps(files: list[Path]) -> Generator[HeapGraph]:
             heap = ahead.pop().result()
             if following:
                 ahead.append(reader.submit(read_file, following))
+            else:  # the questions need SciPy, which is slow to load
+                reader.submit(import_module, "leakbook.analysis.findings")
             yield build_graph(heap, Sources(())) if isinstance(heap, Dump) else heap
 
 
@@ -77,6 +81,9 @@ class Heap:
 
     @cached_property
     def queries(self) -> Queries:
+        from leakbook.analysis.queries import Queries
+        from leakbook.analysis.tree import build_tree
+
         return Queries(build_tree(self.last))
 
     @cached_property
@@ -98,6 +105,8 @@ class Heap:
 
     def growth(self) -> Holdings:
         """The holders that gained objects between the first snapshot and the last."""
+        from leakbook.analysis.findings import find_leads
+
         leads = find_leads(self.first, self.last, 1) if self.first is not self.last else []
         findings = [lead.finding for lead in leads if not lead.only_hidden or lead.finding.objects_per_step]
         holdings = [

@@ -6,6 +6,7 @@ Addresses are reused, so nothing rests on one object's identity: each path's los
 from __future__ import annotations
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -86,6 +87,11 @@ def ranks(graph: HeapGraph, lasting: Column) -> Column:
     return rank
 
 
+def matched_tree(graph: HeapGraph, other: HeapGraph) -> tuple[Column, Tree]:
+    found = counterparts(graph, other)
+    return found, build_tree(graph, ranks(graph, found >= 0))
+
+
 class Side:
     """One snapshot, with each object that the other lacks assigned to a group."""
 
@@ -154,8 +160,8 @@ def count_kinds(graph: HeapGraph, nodes: Column) -> Counter[str]:
 
 def find_growth(before: HeapGraph, after: HeapGraph) -> tuple[list[Growth], Tree]:
     """Largest first, with the later snapshot's tree."""
-    earlier, later = counterparts(after, before), counterparts(before, after)
-    old, new = build_tree(before, ranks(before, later >= 0)), build_tree(after, ranks(after, earlier >= 0))
+    with ThreadPoolExecutor(2) as pool:
+        (_, old), (earlier, new) = pool.map(matched_tree, (before, after), (after, before))
     stayed = (earlier >= 0) & (old.parent[earlier] == earlier[new.parent])
     left = np.ones(len(before), bool)
     left[earlier[stayed]] = False
