@@ -143,3 +143,8 @@ def test_garbage_in_a_weak_table_is_not_counted(tmp_path):
     run = leakbook.load(write(tmp_path / "nodes.py", source), steps=20_000).check()
     assert run.result.verdict == "no-leak"
     assert max(run.samples["gauge:nodes"]) <= 51  # the first is frozen with the start-up
+
+
+def test_a_long_run_is_explained_without_reading_all_that_leaked():
+    (finding,) = check("listener", steps=250_000, max_memory=450_000_000).findings
+    assert finding.holder == KINDS["listener"][1]

@@ -117,6 +117,9 @@ class Measurement:
             limit.option == "--max-memory" or course.session.activity != "measuring"
         )
         shown = shown and bool(course.explanations or limit.option == "--max-memory")
+        if shown and not course.explanations:
+            advice = f"{limit} To find the holder, raise {limit.option} or run fewer steps."
+            ruling = replace(ruling, try_next=advice)
         return replace(
             run, result=conclude(reading, ruling if shown else unfinished), samples=course.session.samples
         )

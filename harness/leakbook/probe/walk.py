@@ -61,6 +61,8 @@ class Walk:
             self.drain(MOST_WAVES)
             # What is left lies deep in a chain, or is held by native code.
             rest = young if self.left_out else everything
+            if self.left_out and self.bulk and self.bulk.is_first:
+                rest = []  # all that has leaked so far is young, and mostly in what was skipped
             rest = list(compress(rest, map(not_, map(self.seen.__contains__, map(id, rest)))))
             # Owners go first, to claim their dicts and cells.
             owners = (each for each in rest if type(each) is not dict and type(each) is not CellType)
