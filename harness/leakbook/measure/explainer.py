@@ -43,13 +43,13 @@ class Explainer:
 
     def trace(self, request: Request) -> None:
         """A traced step may take a hundred times as long, so the first trace stops early if they are slow."""
-        session, began = self.session, self.session.seconds
-        self.steps = request.steps if self.heaps else min(request.steps, ALWAYS_TRACED)
-        session.run(self.steps)
-        affordable = int(self.steps * FIRST_TRACE_SECONDS / (session.seconds - began))
-        if (more := min(request.steps, affordable) - self.steps) > 0:
+        session, began, first = self.session, self.session.seconds, self.session.steps
+        session.run(request.steps if self.heaps else min(request.steps, ALWAYS_TRACED))
+        done = session.steps - first  # a load tool's batch may be larger than was asked
+        affordable = int(done * FIRST_TRACE_SECONDS / (session.seconds - began))
+        if (more := min(request.steps, affordable) - done) > 0:
             session.run(more)
-            self.steps += more
+        self.steps = session.steps - first
 
     def explain(self, request: Request) -> Explanation:
         import numpy  # noqa: F401  (both threads need it, and one import must not overtake the other)

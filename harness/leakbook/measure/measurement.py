@@ -73,7 +73,7 @@ class Measurement:
         try:
             session = self.start()
             explainer = Explainer(session)
-            course = Course(session, lambda request: explainer.explain(self.widened(request)))
+            course = Course(session, explainer.explain)
             result = conclude(*course.run())
             run = replace(run, result=self.noting_limit(result), samples=session.samples)
             run = replace(
@@ -92,9 +92,6 @@ class Measurement:
             raise
         warnings = tuple(RaisedWarning(*each) for each in self.description.warnings)
         return replace(run, result=replace(run.result, warnings=warnings))
-
-    def widened(self, request: Request) -> Request:
-        return replace(request, steps=max(request.steps, self.workload.smallest_batch))
 
     def noting_limit(self, result: Result) -> Result:
         assert self.session
@@ -128,7 +125,7 @@ class Measurement:
         session = explainer.session
         if not explainer.heaps and session.room() >= 3:
             steps = min(PROFILE_STEPS, PROFILE_SECONDS * 4 / session.step_seconds, session.room() / 3)
-            explainer.compare(self.widened(Request(math.ceil(steps), whole=True, descriptors=False)))
+            explainer.compare(Request(math.ceil(steps), whole=True, descriptors=False))
         first = session.steps
         curve = self.profile(session, folder / CAPTURE)
         census = explainer.save(folder)
