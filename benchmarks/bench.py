@@ -12,8 +12,8 @@ from pathlib import Path
 import nbformat
 
 import histories
-from leakbook.measure.cache import built
-from leakbook.measure.pythons import with_packages
+from leakbook.environments.cache import built
+from leakbook.environments.python_env import with_packages
 from timing import Side, compare
 
 HERE = Path(__file__).parent.resolve()

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from leakbook.measure.case import load_case
-from leakbook.measure.environments import prepare
+from leakbook.case.settings import load_case
+from leakbook.environments.variants import prepare
 
 CASES = Path(__file__).parent.parent / "data" / "cases"
 PEER = ("psleak==0.1.7",)

@@ -8,9 +8,9 @@ import random
 import sys
 from collections import Counter
 
-from leakbook.measure.course import Course, Explanation
-from leakbook.measure.session import Limits, Session
 from leakbook.model.run import Plan
+from leakbook.sampling.session import Limits, Session
+from leakbook.sampling.stopping import Course, Explanation
 
 BASELINE = 20_000_000
 FIRST_SEED = 10_000  # apart from the seeds that the rule was tuned on

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from leakbook.measure.cache import built
+from leakbook.environments.cache import built
 
 REPOSITORY = Path(__file__).parent.parent
 CASES = REPOSITORY / "data" / "cases"

@@ -9,8 +9,8 @@ import pytest
 
 from histories import CLEAN, LEAKING, SCENARIO, git, make_history, state_of
 from leakbook import load
+from leakbook.environments import variants
 from leakbook.errors import LeakbookError
-from leakbook.measure import environments
 from support import leakbook, write
 
 STEPS = 200
@@ -67,10 +67,10 @@ def test_identity_follows_a_ref_that_moves(tmp_path):
     first, second = shop(tmp_path)
     git(tmp_path, "branch", "topic", first)
     case = load(case_in(tmp_path, '[variants.bad]\nref = "topic"\n')).case
-    was = environments.identity(case, case.variant("bad"))
-    assert environments.identity(case, case.variant("bad")) == was
+    was = variants.identity(case, case.variant("bad"))
+    assert variants.identity(case, case.variant("bad")) == was
     git(tmp_path, "branch", "--force", "topic", second)
-    assert environments.identity(case, case.variant("bad")) != was
+    assert variants.identity(case, case.variant("bad")) != was
 
 
 def test_the_checkout_wins_over_an_editable_install_in_any_layout(tmp_path):

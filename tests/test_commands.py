@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import leakbook as api
-from leakbook.analysis.levelling import judge_runs
+from leakbook.analysis.verdict.commands import judge_runs
 from leakbook.model.results import Frame
 from support import check, leakbook, write
 

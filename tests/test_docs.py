@@ -12,9 +12,9 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from leakbook.analysis.mechanisms import REMEDIES
+from leakbook.analysis.heap.mechanisms import REMEDIES
+from leakbook.case.settings import WORKLOADS, Settings, Variant
 from leakbook.cli import commands
-from leakbook.measure.case import WORKLOADS, Settings, Variant
 from support import REPOSITORY, check, need, write
 
 DOCS = REPOSITORY / "docs"

@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leakbook.analysis import paths
-from leakbook.analysis.findings import find_leads
-from leakbook.analysis.queries import Queries
-from leakbook.analysis.tree import UNHELD, build_tree
+from leakbook.analysis.heap import paths
+from leakbook.analysis.heap.findings import find_leads
+from leakbook.analysis.heap.queries import Queries
+from leakbook.analysis.heap.tree import UNHELD, build_tree
 from leakbook.model.graph import HeapGraph, Kind, Rank
 
 LABELS = ("", "[*]", "app", ".next", ".items")

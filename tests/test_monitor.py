@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from leakbook.errors import StoreError
-from leakbook.measure.records import Record, append, read_history
+from leakbook.store.monitoring import Record, append, read_history
 from leakbook.views.monitoring import Monitoring
 from reports import SHOP, WHOLE_FIX, report, shop_case
 from support import REPOSITORY, conda, leakbook, write
@@ -88,7 +88,7 @@ def test_full_disk_adds_no_half_line(tmp_path):
     before = file.read_bytes()
     script = (
         "import resource, sys, "
-        "pathlib; from leakbook.measure.records import *; file = pathlib.Path(sys.argv[1]); "
+        "pathlib; from leakbook.store.monitoring import *; file = pathlib.Path(sys.argv[1]); "
         f"resource.setrlimit(resource.RLIMIT_FSIZE, ({len(before) + 20},) * 2); append(file, "
         "read_history(file)[0])"
     )

@@ -2,8 +2,8 @@
 
 import pytest
 
+from leakbook.case.settings import load_case
 from leakbook.errors import CaseError
-from leakbook.measure.case import load_case
 from leakbook.model.units import parse_size
 from support import check, write
 

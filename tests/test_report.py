@@ -12,7 +12,7 @@ import nbformat
 import pytest
 from filelock import FileLock
 
-from leakbook.measure.cache import built, cache_root
+from leakbook.environments.cache import built, cache_root
 from reports import PAGES, SHOP, WHOLE_FIX, browser_page, contents, report, shop_case, text_of
 from support import need, write
 

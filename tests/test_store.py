@@ -11,7 +11,7 @@ import pytest
 from memray import FileReader
 
 import leakbook
-from leakbook.measure import cache
+from leakbook.environments import cache
 from support import leakbook as command
 from support import write
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leakbook.analysis.census import count_by_type
-from leakbook.analysis.findings import find_leads
-from leakbook.analysis.tree import build_tree
+from leakbook.analysis.heap.census import count_by_type
+from leakbook.analysis.heap.findings import find_leads
+from leakbook.analysis.heap.tree import build_tree
 from leakbook.errors import StoreError
 from leakbook.heaps import open_heap
 from leakbook.runtimes.v8 import parsing

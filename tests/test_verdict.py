@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simulate
-from leakbook.analysis.trend import fit
+from leakbook.analysis.verdict.trend import fit
 from support import check, leakbook, write
 
 RUNS = 40

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
-from leakbook.analysis.census import count_by_type
+from leakbook.analysis.heap.census import count_by_type
 from leakbook.errors import CaseError, StoreError
 from leakbook.model.graph import HeapGraph
 from leakbook.model.holdings import Holding, TypeRow
@@ -23,7 +23,7 @@ from leakbook.runtimes.v8.snapshot import build_graph
 from leakbook.views.holdings import Counts, Holdings
 
 if TYPE_CHECKING:
-    from leakbook.analysis.queries import Queries
+    from leakbook.analysis.heap.queries import Queries
 
 SAVED_WITH_A_RUN = ("before.npz", "after.npz")
 ENGINE_SHARE = 0.25
@@ -49,7 +49,7 @@ def read_heaps(files: list[Path]) -> Generator[HeapGraph]:
             if following:
                 ahead.append(reader.submit(read_file, following))
             else:  # the questions need SciPy, which is slow to load
-                reader.submit(import_module, "leakbook.analysis.findings")
+                reader.submit(import_module, "leakbook.analysis.heap.findings")
             yield build_graph(heap, Sources(())) if isinstance(heap, Dump) else heap
 
 
@@ -81,8 +81,8 @@ class Heap:
 
     @cached_property
     def queries(self) -> Queries:
-        from leakbook.analysis.queries import Queries
-        from leakbook.analysis.tree import build_tree
+        from leakbook.analysis.heap.queries import Queries
+        from leakbook.analysis.heap.tree import build_tree
 
         return Queries(build_tree(self.last))
 
@@ -105,7 +105,7 @@ class Heap:
 
     def growth(self) -> Holdings:
         """The holders that gained objects between the first snapshot and the last."""
-        from leakbook.analysis.findings import find_leads
+        from leakbook.analysis.heap.findings import find_leads
 
         leads = find_leads(self.first, self.last, 1) if self.first is not self.last else []
         findings = [lead.finding for lead in leads if not lead.only_hidden or lead.finding.objects_per_step]

@@ -23,13 +23,13 @@ from leakbook.errors import CaseError, LeakbookError, TargetError
 from leakbook.model.results import Frame, Result
 from leakbook.model.run import Appeal, Plan
 from leakbook.model.units import parse_size
-from leakbook.probe.agent import Agent
-from leakbook.probe.guest import GuestSteps
-from leakbook.probe.stacks import Refusal
-from leakbook.probe.steps import Steps
+from leakbook.probe.python.agent import Agent
+from leakbook.probe.python.guest import GuestSteps
+from leakbook.probe.python.stacks import Refusal
+from leakbook.probe.python.steps import Steps
 from leakbook.render.text import describe
 
-CONTROLLER = [sys.executable, "-P", "-m", "leakbook.measure.controller"]
+CONTROLLER = [sys.executable, "-P", "-m", "leakbook.sampling.controller"]
 COVERAGE_VARIABLES = ("COV_CORE_", "COVERAGE_PROCESS_")
 
 

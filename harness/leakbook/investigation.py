@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from leakbook.case.settings import CASE_FILE, Case, Variant, load_case
+from leakbook.environments.cache import cache_root
+from leakbook.environments.source_folders import import_roots, project_root
 from leakbook.errors import CaseError
-from leakbook.measure import runner
-from leakbook.measure.cache import cache_root
-from leakbook.measure.case import CASE_FILE, Case, Variant, load_case
-from leakbook.measure.trees import import_roots, project_root
 from leakbook.model.contracts import Progress, silent
 from leakbook.model.run import Plan, Run
 from leakbook.render.privacy import scrubbed, shareable
+from leakbook.sampling import runner
 
 if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
     from leakbook.render.blocks import Block
@@ -119,7 +119,7 @@ class Investigation:
 
     def monitoring(self, variant: str | None = None, history: Path | None = None) -> Monitoring:
         """Does it stay fixed? By default, for the variant that was monitored last."""
-        from leakbook.measure.records import HISTORY_FILE, read_history
+        from leakbook.store.monitoring import HISTORY_FILE, read_history
         from leakbook.views.monitoring import Monitoring
 
         records = read_history(history or self.home / HISTORY_FILE)

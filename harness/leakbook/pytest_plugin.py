@@ -57,8 +57,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 def loop(item: pytest.Item) -> str:
     from leakbook.errors import LeakbookError
     from leakbook.in_process import measure, plan_from
-    from leakbook.probe.repetition import TestSteps
-    from leakbook.probe.stacks import Refusal
+    from leakbook.probe.python.repetition import TestSteps
+    from leakbook.probe.python.stacks import Refusal
 
     options: dict[str, Any] = {"max_seconds": item.config.getoption("no_leak_seconds")}
     for marker in reversed(list(item.iter_markers("no_leak"))):

@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from leakbook.case.settings import CASE_FILE, Variant
 from leakbook.errors import CaseError
 from leakbook.investigation import Investigation, load
-from leakbook.measure.case import CASE_FILE, Variant
 from leakbook.model.results import Result
 from leakbook.render.text import describe
 

@@ -12,7 +12,7 @@ def command(as_json: bool) -> None:
 
     Cases, notes, histories and reports stay.
     """
-    from leakbook.measure.cache import trim
+    from leakbook.environments.cache import trim
     from leakbook.model.units import size
 
     freed = trim(0, idle_seconds=0)

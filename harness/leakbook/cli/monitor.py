@@ -29,18 +29,18 @@ def command(
 
     Exit status: 0 no leak, 1 leak, 2 could not run, 3 inconclusive.
     """
-    from leakbook.measure import records
     from leakbook.model.results import EXIT_STATUS
     from leakbook.render.blocks import Code, Group, Heading
     from leakbook.render.inline import plain
     from leakbook.render.text import describe
+    from leakbook.store.monitoring import HISTORY_FILE, append, read_history, record_of
 
     with progress_line() as progress:
         case = leakbook.load(target, progress=progress, **options)
-        history = history or case.home / records.HISTORY_FILE
-        records.read_history(history)  # a later format is refused before the wait
+        history = history or case.home / HISTORY_FILE
+        read_history(history)  # a later format is refused before the wait
         run = case.check(variant or case.monitored_variant)
-    records.append(history, record := records.record_of(case.case, run))
+    append(history, record := record_of(case.case, run))
     monitoring = case.monitoring(run.variant, history)
     answer = monitoring.answer()
     if summary:

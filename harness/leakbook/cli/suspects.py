@@ -35,10 +35,10 @@ def command(
 
     With a TARGET they are ranked against its finding. Without one, give --path or --term.
     """
+    from leakbook.case.settings import Variant
     from leakbook.history.bisection import finding_to_follow
     from leakbook.history.span import commit_span, find_span
     from leakbook.history.suspects import rank
-    from leakbook.measure.case import Variant
     from leakbook.render.history import describe_suspects
 
     if target:

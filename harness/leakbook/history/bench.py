@@ -12,12 +12,12 @@ from typing import Protocol, TypeVar
 
 import psutil
 
+from leakbook.case.settings import Case, Variant
 from leakbook.errors import SetupError, TargetError
-from leakbook.measure import runner
-from leakbook.measure.case import Case, Variant
-from leakbook.measure.measurement import DEFAULT_HEADROOM
 from leakbook.model.contracts import Progress
 from leakbook.model.run import Plan, Run
+from leakbook.sampling import runner
+from leakbook.sampling.measurement import DEFAULT_HEADROOM
 
 Item = TypeVar("Item")
 Outcome = Run | SetupError | TargetError

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from leakbook.environments.git import Repository
 from leakbook.errors import CaseError
-from leakbook.measure.repositories import Repository
 from leakbook.model.history import Revision
 
 MOST_COMMITS = 50_000

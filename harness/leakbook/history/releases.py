@@ -11,9 +11,9 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from leakbook.environments import python_env
+from leakbook.environments.cache import run_tool
 from leakbook.errors import CaseError, SetupError
-from leakbook.measure import pythons
-from leakbook.measure.cache import run_tool
 
 PIN = re.compile(
     r"(?P<name>@?[A-Za-z0-9][\w./-]*)(?P<extras>\[.*\])?\s*(?:(?:===?|@)\s*(?P<version>\d[\w.+!-]*)$)?"
@@ -36,7 +36,7 @@ def python_releases(package: str, good: Version, bad: Version, python: Path, fol
         while True:
             wanted.write_text(f"{package}>={good},!={good},<{below}\n", "utf-8")
             try:
-                answer = pythons.uv(
+                answer = python_env.uv(
                     "pip", "compile", *options, "--python", python, wanted, failure=failure, cwd=folder
                 )
             except SetupError as error:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from leakbook.environments.cache import built
+from leakbook.environments.git import Repository
 from leakbook.errors import SetupError
 from leakbook.history.bench import Order, Outcome
 from leakbook.history.commits import PLAIN_DIFF, Hunk, read_hunks
 from leakbook.history.following import Trail, absent_from, is_same
 from leakbook.history.suspects import NOT_THE_PROGRAM, Place, holder_name, locate, mentions, releases
 from leakbook.history.trials import Trials, summary
-from leakbook.measure.cache import built
-from leakbook.measure.repositories import Repository
 from leakbook.model.history import Revert, RevertOutcome, Revision
 from leakbook.model.results import Finding, Result
 from leakbook.model.run import Plan, Run

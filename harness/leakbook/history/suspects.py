@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from leakbook.environments.git import Repository
 from leakbook.history.commits import Hunk, changed_files, read_hunks
-from leakbook.measure.repositories import Repository
 from leakbook.model.history import Revision, Suspect, Tier
 from leakbook.model.results import Finding, Frame
 

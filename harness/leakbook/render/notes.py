@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from leakbook.analysis.reading import is_accepted
+from leakbook.analysis.verdict.attribution import is_accepted
 from leakbook.model.results import Finding
 from leakbook.render import inline
 from leakbook.render.blocks import Block

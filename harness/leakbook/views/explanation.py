@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leakbook.measure.measurement import CAPTURE
 from leakbook.model.results import Finding
 from leakbook.model.run import Run
 from leakbook.model.units import size
@@ -29,6 +28,7 @@ from leakbook.render.inline import code, counted, marked
 from leakbook.render.notes import Notes
 from leakbook.render.series import unit_of
 from leakbook.render.text import MOST_FINDINGS, STORED_AT
+from leakbook.sampling.measurement import CAPTURE
 from leakbook.views.measurement import leaks_memory, subject, verdict_answer
 
 if TYPE_CHECKING:

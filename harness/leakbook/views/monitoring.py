@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from leakbook.measure.records import Record
 from leakbook.model.units import size
 from leakbook.render.blocks import NOTHING, Answer, Block, Code, Group, Paragraph, Table, View, frame
 from leakbook.render.inline import code, counted, listed
+from leakbook.store.monitoring import Record
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,9 +17,9 @@ from xml.etree import ElementTree
 
 import jinja2
 
+from leakbook.environments.cache import LOG_LINES, digest
+from leakbook.environments.source_folders import project_root
 from leakbook.errors import SetupError
-from leakbook.measure.cache import LOG_LINES, digest
-from leakbook.measure.trees import project_root
 from leakbook.model.results import RESOURCES
 from leakbook.model.run import Run
 from leakbook.regression import OPTIONS_VARIABLE, VARIANT_VARIABLE

@@ -15,8 +15,8 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from leakbook.environments.cache import cache_root, digest
 from leakbook.errors import StoreError
-from leakbook.measure.cache import cache_root, digest
 from leakbook.render.pages import Entry
 
 FORMAT = 1

@@ -15,7 +15,7 @@ from jupyter_client.manager import KernelManager
 from jupyter_core.utils import run_sync
 
 from leakbook.errors import LeakbookError
-from leakbook.measure.process import socket_folder
+from leakbook.process.supervisor import socket_folder
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode

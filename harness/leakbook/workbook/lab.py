@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from leakbook.environments.cache import built
 from leakbook.errors import CaseError
 from leakbook.investigation import CASE_VARIABLE, FOLDER_VARIABLE, load
-from leakbook.measure.cache import built
 from leakbook.render.phases import ROADMAP
 from leakbook.workbook.kernel import KERNEL_COMMAND
 from leakbook.workbook.notebooks import IN_A_WHEEL, SHIPPED, copy_missing, own_notebooks

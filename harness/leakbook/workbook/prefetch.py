@@ -14,7 +14,7 @@ import psutil
 from leakbook.errors import SetupError, TargetError
 from leakbook.history.bench import default_jobs
 from leakbook.investigation import Investigation
-from leakbook.measure.job import KEEPER
+from leakbook.process.job import KEEPER
 from leakbook.views.stress import trials
 
 

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from leakbook.environments.cache import digest
 from leakbook.investigation import Investigation
-from leakbook.measure.cache import digest
 from leakbook.render.attachments import DRAFT_VARIABLE
 from leakbook.render.blocks import NOTHING, Group, Heading
 from leakbook.render.pages import Entry, answer_of, cells_html, index_html, page_html

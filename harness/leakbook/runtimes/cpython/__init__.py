@@ -11,7 +11,7 @@ import leakbook.probe
 from leakbook.model.contracts import Channel, Environment, Inspector
 from leakbook.runtimes.cpython.inspector import CPythonInspector
 
-LAUNCHER = Path(leakbook.probe.__file__).with_name("launch.py")
+LAUNCHER = Path(leakbook.probe.__file__).with_name("python") / "launch.py"
 PRINT_ABI = "from importlib.machinery import EXTENSION_SUFFIXES as tags; print(tags[0])"
 
 

@@ -14,7 +14,7 @@ from memray import AllocationRecord, AllocatorType, FileReader
 from leakbook.model.graph import Column
 from leakbook.model.results import Frame, Stack
 from leakbook.model.run import Table
-from leakbook.probe.stacks import is_ours
+from leakbook.probe.python.stacks import is_ours
 from leakbook.runtimes.sources import TEST_RUNNER, Sources
 
 RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}

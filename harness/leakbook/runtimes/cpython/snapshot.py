@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from leakbook.model.graph import ROOT, Column, HeapGraph, Kind, Rank, lookup
-from leakbook.probe import columns
+from leakbook.probe.python.heap import columns
 from leakbook.runtimes.cpython.capture import chunk_size
 from leakbook.runtimes.sources import Sources
 

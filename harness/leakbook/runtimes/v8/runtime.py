@@ -11,7 +11,7 @@ from leakbook.model.contracts import Channel, Environment, Inspector
 from leakbook.runtimes.v8.inspector import V8Inspector
 from leakbook.runtimes.v8.locations import PACKAGES, PROBE
 
-PROBE_PATH = Path(leakbook.probe.__file__).with_name(PROBE)
+PROBE_PATH = Path(leakbook.probe.__file__).with_name("node") / PROBE
 QUIET_FLAGS = (
     # Compiled code would come and go for thousands of steps, and look like growth.
     "--no-opt",

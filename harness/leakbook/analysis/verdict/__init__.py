@@ -1,0 +1,1 @@
+"""From samples to a verdict: trends, attribution, thresholds and the rule."""

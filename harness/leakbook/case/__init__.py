@@ -1,0 +1,1 @@
+"""A case as the user wrote it: case.toml, options and notes."""

@@ -1,0 +1,253 @@
+"""A variant's `ref`, `repo` and `build`: a private checkout, with today's workload laid over it."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from leakbook.case.settings import Case, Variant
+from leakbook.environments import patches, python_env
+from leakbook.environments.cache import COMPLETE, built, run_tool
+from leakbook.environments.git import Repository, repository_around
+from leakbook.environments.source_folders import (
+    copy_tree,
+    enclosing_folders,
+    import_roots,
+    project_root,
+    source_files,
+    tree_signature,
+)
+from leakbook.environments.toolchains import PythonToolchain, toolchain_for
+from leakbook.model.contracts import Environment
+
+COPIED_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
+"""Node resolves a link before it follows relative imports, so code is copied. Data is linked."""
+PACKAGE_PARENTS = ("lib", "python")
+
+
+def repo_folder(case: Case, variant: Variant) -> Path:
+    return case.path(variant.repo or case.settings.repo or ".").resolve()
+
+
+def workload_file(case: Case) -> Path | None:
+    if case.settings.pytest:
+        return case.path(case.settings.pytest.partition("::")[0])
+    return case.scenario[0] if case.settings.scenario else None
+
+
+@dataclass(frozen=True)
+class Source:
+    """The code that a variant names: a commit, or the working tree."""
+
+    case: Case
+    variant: Variant
+
+    @cached_property
+    def repository(self) -> Repository:
+        return repository_around(repo_folder(self.case, self.variant))
+
+    @cached_property
+    def root(self) -> Path:
+        """A working tree need not be under version control."""
+        named = self.variant.repo or self.case.settings.repo
+        if self.variant.ref or (named and not repo_folder(self.case, self.variant).is_dir()):
+            return self.repository.root
+        return repo_folder(self.case, self.variant) if named else project_root(self.case.folder)
+
+    @cached_property
+    def commit(self) -> str | None:
+        return self.repository.commit(self.variant.ref) if self.variant.ref else None
+
+    @cached_property
+    def committed(self) -> set[Path]:
+        return {self.root / name for name in self.repository.files(self.commit)} if self.commit else set()
+
+    @property
+    def is_copied(self) -> bool:
+        return bool(self.variant.ref or self.variant.build)
+
+    @property
+    def is_python(self) -> bool:
+        return isinstance(toolchain_for(self.case, self.variant), PythonToolchain)
+
+    def identity(self) -> object:
+        return self.commit or (tree_signature(self.root) if self.variant.build else None)
+
+    @cached_property
+    def patch_base(self) -> Path | None:
+        """Where the patch starts, if it changes this code. It then goes in before the build."""
+        if not self.variant.patch or not self.is_copied:
+            return None
+        files = patches.changed_files(self.case.path(self.variant.patch))
+        inside = [each for each in enclosing_folders(self.case.folder) if each.is_relative_to(self.root)]
+        exists = self.committed.__contains__ if self.commit else Path.exists
+        found = {base: sum(exists(base / file) for file in files) for base in (self.root, *inside)}
+        return max(found, key=found.__getitem__) if any(found.values()) else None
+
+    @cached_property
+    def overlay(self) -> list[Path]:
+        """Every commit runs the same workload, with whichever of its neighbours that commit lacks."""
+        if not self.commit:
+            return []
+        file = workload_file(self.case)
+        folders = {file.parent if file else self.case.folder}
+        if self.case.settings.variants:
+            folders.add(self.case.folder)
+        inside = [folder for folder in folders if folder.is_relative_to(self.root)]
+        files = {each for folder in inside for each in self.neighbours(folder)} - self.committed
+        if file and file.is_relative_to(self.root) and not self.is_project_code(file):
+            files.add(file)
+        return sorted(files)
+
+    def neighbours(self, folder: Path) -> Iterator[Path]:
+        """Among the project's own modules, a tracked file that the commit lacks belongs to a later one."""
+        project = project_root(folder)
+        in_package = any((each / "__init__.py").exists() for each in (folder, folder.parent))
+        if folder in import_roots(project) or (in_package and not folder.name.startswith("test")):
+            yield from self.repository.untracked_files(folder)
+        else:
+            yield from source_files(folder)
+
+    def is_project_code(self, file: Path) -> bool:
+        """In `app.py:handle`, the file is what changes from commit to commit."""
+        function = self.case.scenario[1] if self.case.settings.scenario else "step"
+        if function == "step" or file not in self.committed:
+            return False
+        name = file.relative_to(self.root).as_posix()
+        return function in self.repository.git("cat-file", "blob", f"{self.commit}:{name}")
+
+    def check_out(self, environment: Environment) -> Environment:
+        """With the built copy in place of the working tree."""
+        tree = self.tree(environment)
+        for file in self.overlay:
+            link = tree / file.relative_to(self.root)
+            if file.suffix not in COPIED_SUFFIXES and not os.path.lexists(link):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileExistsError):
+                    link.symlink_to(file)
+        moved = replace(environment, copies={self.root: tree}, changed=(tree,))
+        if self.variant.patch and self.patch_base:
+            files = patches.changed_files(self.case.path(self.variant.patch))
+            changed = [moved.locate(self.patch_base / file) for file in files]
+            moved = replace(moved, changed=(tree,) if self.variant.build else tuple(changed))
+        moved.locate(environment.cwd).mkdir(parents=True, exist_ok=True)
+        own_python = tree.parent.with_name("env") / "bin" / "python"
+        return replace(
+            moved,
+            executable=own_python if own_python.exists() else environment.executable,
+            cwd=moved.locate(environment.cwd),
+            last_roots=tuple(map(moved.locate, environment.last_roots)),
+        )
+
+    def tree(self, environment: Environment) -> Path:
+        code = [file for file in self.overlay if file.suffix in COPIED_SUFFIXES]
+        patch = self.case.path(self.variant.patch) if self.variant.patch and self.patch_base else None
+        place = Path("code", self.root.name or "root")
+
+        def build(folder: Path) -> None:
+            tree = folder / place
+            if self.commit:
+                self.repository.borrowed(tree, self.commit)
+            else:
+                copy_tree(self.root, tree, for_build=True)
+            for file in code:
+                (copy := tree / file.relative_to(self.root)).parent.mkdir(parents=True, exist_ok=True)
+                copy.unlink(missing_ok=True)
+                shutil.copy(file, copy)
+            if patch and self.patch_base:
+                patches.apply(patch, tree / self.patch_base.relative_to(self.root))
+            self.build(tree, environment, folder / "env")
+
+        toolchain = (
+            [self.variant.build, environment.executable, environment.env] if self.variant.build else []
+        )
+        contents = [file.read_bytes() for file in (*code, *filter(None, [patch]))]
+        key = [self.root, self.case.folder, self.identity(), code, contents, toolchain]
+        return built("checkouts", key, build) / place
+
+    def build(self, tree: Path, environment: Environment, home: Path) -> None:
+        """A Python build gets an environment of its own, since it may well install into it."""
+        executable, variables = environment.executable, dict(environment.env)
+        if self.variant.build and self.is_python:
+            executable = python_env.layered_over(executable, home)
+            variables |= {"VIRTUAL_ENV": str(home)}
+        variables["PATH"] = os.pathsep.join([str(executable.parent), os.environ.get("PATH", os.defpath)])
+        installs = any(word in ("ci", "install", "i", "yarn") for word in self.variant.build or ())
+        if not self.is_python and not installs:
+            self.link_packages(tree)
+        for command in commands_in(self.variant.build or ()):
+            where = self.commit[:8] if self.commit else "the working tree"
+            failure = f"`{shlex.join(command)}` failed at {where}. Check the variant's `build`."
+            run_tool(command, failure, tree, variables)
+
+    def link_packages(self, tree: Path) -> None:
+        """Package by package, so that a workspace's links to its own packages lead into the checkout."""
+        for project in {self.root, *self.projects()}:
+            installed, copy = project / "node_modules", tree / project.relative_to(self.root) / "node_modules"
+            if not installed.is_dir() or copy.exists():
+                continue
+            for package in (*installed.glob("[!@]*"), *installed.glob("@*/*")):
+                target = package.resolve()
+                if target.is_relative_to(self.root) and "node_modules" not in target.parts:
+                    target = tree / target.relative_to(self.root)
+                (link := copy / package.relative_to(installed)).parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(target)
+
+    def projects(self) -> list[Path]:
+        """In a repository of several, `repo` or the place of the case says which is meant."""
+        named = [repo_folder(self.case, self.variant), project_root(self.case.folder), self.root]
+        return list(dict.fromkeys(each for each in named if each.is_relative_to(self.root)))
+
+    def first_roots(self, environment: Environment) -> tuple[Path, ...]:
+        projects = list(map(environment.locate, self.projects()))
+        if not self.is_python:
+            return tuple(named_package(each) for each in projects if (each / "package.json").is_file())
+        editable = [
+            environment.locate(entry)
+            for entry in python_env.import_path(environment.executable)
+            if is_source_in(entry, self.root)
+        ]
+        others = [project / name for project in projects for name in PACKAGE_PARENTS]
+        others = [each for each in others if each.is_dir() and not (each / "__init__.py").exists()]
+        return tuple(dict.fromkeys([*editable, *itertools.chain(*map(import_roots, projects)), *others]))
+
+
+def is_source_in(path: Path, root: Path) -> bool:
+    """As opposed to a package installed in an environment that lives there."""
+    if not path.is_relative_to(root):
+        return False
+    between = [each for each in (path, *path.parents) if each.is_relative_to(root) and each != root]
+    return not any(
+        each.name in ("node_modules", "site-packages")
+        or (each / "pyvenv.cfg").exists()
+        or (each / "conda-meta").exists()
+        or (each / COMPLETE).exists()
+        for each in between
+    )
+
+
+def named_package(project: Path) -> Path:
+    """A node_modules folder in which the project answers to its own name."""
+
+    def build(folder: Path) -> None:
+        (link := folder / "node_modules" / name).parent.mkdir(parents=True)
+        link.symlink_to(project)
+
+    name = project.name
+    with suppress(ValueError, LookupError, TypeError):
+        declared = str(json.loads((project / "package.json").read_bytes())["name"])
+        name = name if declared.startswith("/") or ".." in declared else declared
+    return built("links", [project, name], build) / "node_modules"
+
+
+def commands_in(words: Sequence[str]) -> list[list[str]]:
+    """`npm ci && npm run build` is two."""
+    return [list(run) for joins, run in itertools.groupby(words, lambda word: word == "&&") if not joins]

@@ -1,0 +1,93 @@
+"""The user's git repositories, which are only ever read, and private ones that borrow their objects."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from leakbook.environments.cache import run_tool
+from leakbook.errors import CaseError, SetupError
+
+# Inside a hook or `git rebase --exec`, these would turn every command on the user's own index and files.
+LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "log.showSignature=false",
+    "log.follow=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "user.name=leakbook",
+    "user.email=leakbook@localhost",
+)
+GIT = (
+    "env",
+    *(word for name in LOCATING_VARIABLES for word in ("-u", name)),
+    *("git", "--no-optional-locks", "--literal-pathspecs"),
+    *(word for setting in SETTINGS for word in ("-c", setting)),
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    def git(self, *arguments: str | Path, failure: str | None = None) -> str:
+        failure = failure or f"`git {arguments[0]}` failed in {self.root.name}."
+        return run_tool([*GIT, "-C", self.root, *arguments], failure)
+
+    def commit(self, ref: str) -> str:
+        """Its full hash."""
+        failure = (
+            f"{self.root} has no commit {ref!r}. Check the spelling, or fetch it "
+            "(`git fetch --tags`, with --unshallow in a shallow clone)."
+        )
+        named = ("--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return self.git("rev-parse", *named, failure=failure).strip()
+
+    def files(self, commit: str) -> list[str]:
+        return self.git("ls-tree", "-r", "--name-only", "-z", commit).split("\0")[:-1]
+
+    def untracked_files(self, folder: Path) -> list[Path]:
+        """Directly in that folder, and not ignored."""
+        listing = self.git("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--", folder)
+        paths = (self.root / name for name in listing.split("\0")[:-1])
+        return [path for path in paths if path.parent == folder and path.is_file()]
+
+    def borrowed(self, folder: Path, commit: str) -> Repository:
+        """A repository in `folder`, at that commit. Unlike a worktree, it leaves no trace in this one."""
+        facts = self.git("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-object-format")
+        store, object_format = facts.splitlines()
+        folder.mkdir(parents=True, exist_ok=True)
+        copy = Repository(folder)
+        plain = ("-c", "init.defaultRefFormat=files")
+        copy.git(*plain, "init", "--quiet", "--template=", f"--object-format={object_format}")
+        (folder / ".git/objects/info/alternates").write_text(f"{store}/objects\n", "utf-8")
+        if Path(store, "shallow").exists():
+            shutil.copy(Path(store, "shallow"), folder / ".git")
+        tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (folder / ".git/packed-refs").write_text(tags, "utf-8")  # builds read their version from tags
+        copy.switch(commit)
+        return copy
+
+    def switch(self, commit: str) -> None:
+        """Only for a borrowed repository."""
+        failure = f"Could not check out {commit[:8]}. If the clone is partial (--filter), make a full one."
+        self.git("checkout", "--quiet", "--force", "--detach", commit, failure=failure)
+
+
+def repository_around(folder: Path) -> Repository:
+    if not folder.is_dir():
+        raise CaseError(f"There is no folder {folder}. `repo` and --repo name a local clone.")
+    here = Repository(folder.resolve())
+    failure = f"{folder} is not in a git repository. Name one with `repo` in case.toml, or with --repo."
+    if here.git("rev-parse", "--is-bare-repository", failure=failure).strip() == "true":
+        return here
+    try:
+        return Repository(Path(here.git("rev-parse", "--show-toplevel").rstrip("\n")))
+    except SetupError:  # a .git folder
+        return here

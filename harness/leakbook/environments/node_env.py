@@ -1,0 +1,104 @@
+"""Finds the Node.js that a variant runs in, and installs npm packages into a folder of their own."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from leakbook.case.settings import Case, Variant
+from leakbook.environments.cache import built, run_tool
+from leakbook.environments.source_folders import tree_signature
+from leakbook.errors import SetupError
+from leakbook.runtimes.v8.locations import PACKAGES, SUFFIXES
+
+OLDEST = (20, 6)
+NODE_COMMANDS = ("node", "nodejs", "npm", "npx", "pnpm", "yarn", "tsx")
+
+
+def is_node(case: Case, variant: Variant) -> bool:
+    settings = case.settings
+    if settings.scenario:
+        return case.scenario[0].suffix in SUFFIXES
+    command = settings.server.command if settings.server else settings.command
+    if not command or variant.python:
+        return False
+    program = Path(command[0])
+    if (
+        variant.node
+        or program.name in NODE_COMMANDS
+        or program.suffix in SUFFIXES
+        or PACKAGES in program.parts
+    ):
+        return True
+    runs_node = program.name in ("env", "sh", "bash") and set(" ".join(command).split()) & set(NODE_COMMANDS)
+    return bool(runs_node) or (case.folder / PACKAGES / ".bin" / program.name).exists()
+
+
+def find_node(wanted: str | None, folder: Path) -> Path:
+    """A path, a command or a version such as 22; by default the `node` on PATH."""
+    if wanted and re.fullmatch(r"v?[\d.]+", wanted):
+        prefix = f"{wanted.removeprefix('v')}."
+        on_path = filter(None, (shutil.which("node", path=entry) for entry in os.get_exec_path()))
+        node = next((each for each in on_path if f"{version_of(each)}.".startswith(prefix)), None)
+    else:
+        path = folder / Path(wanted or "").expanduser()
+        candidates = [str(path), str(path / "bin" / "node"), wanted] if wanted else ["node"]
+        node = next(filter(None, map(shutil.which, candidates)), None)
+    if not node:
+        raise SetupError(
+            f"There is no Node.js {wanted or ''}".rstrip()
+            + " on PATH. Install it, or give its path as `node` in the variant."
+        )
+    if tuple(map(int, re.findall(r"\d+", version_of(node)))) < OLDEST:
+        raise SetupError(
+            f"leakbook measures Node.js 20.6 or newer, and {node} is {version_of(node) or 'something else'}. "
+            "Name another as `node` in the variant."
+        )
+    return Path(os.path.abspath(node))
+
+
+@cache
+def version_of(node: str) -> str:
+    return run_tool([node, "--version"], f"{node} does not run. Name another.").strip().removeprefix("v")
+
+
+def local_path(requirement: str, folder: Path) -> Path | None:
+    path = requirement.removeprefix("file:")
+    return (
+        (folder / path).resolve()
+        if path.startswith((".", "/")) or (path.endswith(".tgz") and "://" not in path)
+        else None
+    )
+
+
+def identity(node: Path, requirements: Sequence[str], folder: Path) -> list[object]:
+    """Packages that are files or folders change under the same name."""
+    paths = filter(None, (local_path(each, folder) for each in requirements))
+    return [node.resolve(), version_of(str(node)), [tree_signature(path) for path in paths if path.exists()]]
+
+
+def with_packages(node: Path, requirements: Sequence[str], folder: Path, *, scripts: bool) -> Path:
+    """A node_modules folder. Install scripts run a stranger's code, so they need asking for."""
+
+    def build(home: Path) -> None:
+        (home / "package.json").write_text('{"private": true}\n')
+        options = [
+            "--no-audit",
+            "--no-fund",
+            "--install-links",
+            f"--ignore-scripts={str(not scripts).lower()}",
+        ]
+        wanted = [str(local_path(each, folder) or each) for each in requirements]
+        run_tool(
+            ["npm", "install", "--prefix", home, *options, "--", *wanted],
+            f"Could not install {' '.join(requirements)} with npm. Check the names and versions.",
+            home,
+            {"PATH": os.pathsep.join([str(node.parent), *os.get_exec_path()])},
+        )
+
+    key = [sorted(requirements), scripts, identity(node, requirements, folder)]
+    return built("environments", key, build) / PACKAGES

@@ -1,1 +1,0 @@
-"""From a case file to a saved run: environments, the process and its limits, sampling and the store."""

@@ -1,0 +1,178 @@
+"""Answers leakbook's requests: one JSON line in, one out, over a private socket."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import json
+import os
+import sys
+import warnings
+from _socket import AF_UNIX, socket  # which gevent and the plugins that forbid sockets leave alone
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from .meters import Meters
+from .stacks import format_failure
+from .steps import Steps
+from .tracing import Tracer
+
+if TYPE_CHECKING:
+    from .heap.walk import Walk
+    from .watch import Watcher
+
+
+class Agent:
+    """Each `on_` method is one operation."""
+
+    def __init__(self, steps: Steps | None = None) -> None:
+        self.steps = steps or Steps()
+        self.meters = Meters()
+        self.tracer = Tracer()
+        self.walk: Walk | None = None
+        self.watcher: Watcher | None = None
+        self.warnings: Counter[tuple[str, str, int]] = Counter()
+        self.is_answering = self.is_watching = False
+        self.failure: BaseException | None = None
+
+    def serve(self, address: str) -> None:
+        pid = os.getpid()
+        with closing(socket(AF_UNIX)) as line:
+            line.settimeout(None)
+            line.connect(address)
+            with open(line.fileno(), "rb", closefd=False) as requests:
+                for request in requests:
+                    reply = self.answer(*json.loads(request))
+                    if os.getpid() != pid:  # a step forked, and its child came back here
+                        os._exit(0)
+                    line.sendall(reply)
+
+    def answer(self, operation: str, arguments: dict[str, Any]) -> bytes:
+        try:
+            self.is_answering = True
+            reply = {"value": getattr(self, f"on_{operation}")(**arguments)}
+            self.is_answering = False
+        except BaseException as error:
+            self.is_answering, self.failure = False, self.failure or error
+            reply = {"error": format_failure(error), "during": self.steps.activity()}
+        return json.dumps(reply).encode() + b"\n"
+
+    @contextmanager
+    def as_guest(self) -> Iterator[None]:
+        """For a process that lives on afterwards, and must be left as it was found."""
+        self.count_warnings()
+        import threading
+
+        tracers = sys.gettrace(), threading.gettrace()
+        try:
+            yield
+        finally:
+            if self.watcher and self.is_watching:
+                self.on_unwatch()
+            if self.tracer.tracker:
+                self.tracer.stop()
+            self.release_walk()
+            self.meters.unsettle()
+            sys.settrace(tracers[0])
+            threading.settrace(tracers[1])
+
+    def count_warnings(self) -> None:
+        def count(message: object, category: type, filename: str, lineno: int, *_: object) -> None:
+            self.warnings[category.__name__, filename, lineno] += 1
+
+        # Any other action remembers each distinct message, which would be a leak of our own making.
+        warnings.simplefilter("always", ResourceWarning)
+        warnings.showwarning = count  # type: ignore[assignment]
+
+    def on_load(self, path: str, function: str, first_roots: list[str], last_roots: list[str]) -> None:
+        self.count_warnings()
+        self.steps.load(path, function, first_roots, last_roots)
+
+    def on_advance(self, steps: int, concurrency: int) -> None:
+        self.release_walk()
+        self.steps.advance(steps, concurrency)
+
+    def on_finish(self) -> None:
+        self.steps.finish()
+
+    def on_settle(self) -> None:
+        # Coverage has seen the warm-up. It would slow the rest, and keep a tracer for each thread.
+        sys.settrace(None)
+        if "threading" in sys.modules:
+            sys.modules["threading"].settrace(None)
+        self.meters.settle()
+
+    def on_unsettle(self) -> None:
+        self.meters.unsettle()
+
+    def on_sample(self) -> dict[str, float]:
+        # Meters go first, as they collect. A weak table lists garbage too, and longer batches leave more.
+        readings = self.meters.read(self.steps.own_tasks())
+        gauges = {f"gauge:{name}": value for name, value in self.steps.gauges().items()}
+        return {**readings, **gauges, **(self.watcher.lengths() if self.watcher else {})}
+
+    def on_snapshot(self, path: str, whole: bool, keep: bool) -> None:
+        with self.tracer.own_imports():
+            from .heap.walk import Walk
+
+        self.release_walk()
+        walk = self.walk = Walk(None if whole else self.meters.bulk)
+        with self.meters.everything_visible() as young:
+            walk.run(self.steps, self.meters.loops, young)
+        walk.write(path)
+        if not keep:
+            self.release_walk()
+
+    def release_walk(self) -> None:
+        if self.walk:
+            self.walk.release()
+            self.walk = None
+
+    def on_load_memray(self, home: str) -> None:
+        self.tracer.load(home)
+
+    def on_start_trace(self, **options: Any) -> None:
+        self.tracer.start(**options)
+
+    def on_stop_trace(self) -> None:
+        self.tracer.stop()
+
+    def on_peek(self, wanted: str, path: str) -> None:
+        self.tracer.peek(wanted, path)
+
+    def on_watch(self, watches: list[dict[str, Any]]) -> None:
+        with self.tracer.own_imports():
+            from .watch import Watcher
+
+        assert self.walk
+        self.watcher = Watcher(watches, self.walk.objects_at)
+        self.release_walk()
+        self.is_watching = True
+        self.watcher.start()
+
+    def on_seen_enough(self) -> bool:
+        assert self.watcher
+        return self.watcher.seen_enough()
+
+    def on_unwatch(self) -> dict[str, Any]:
+        assert self.watcher
+        self.is_watching = False
+        return self.watcher.stop()
+
+    def on_interpreter(self) -> dict[str, Any]:
+        return {
+            "name": f"{sys.implementation.name} {sys.version.split()[0]}",
+            "abi": importlib.machinery.EXTENSION_SUFFIXES[0],
+            "standard_library": os.path.dirname(os.__file__),
+            "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
+        }
+
+    def on_describe(self) -> dict[str, Any]:
+        # Read past __getattribute__, which would make a lazy module load itself.
+        modules = [module for module in list(sys.modules.values()) if issubclass(type(module), type(sys))]
+        files = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
+        return {
+            "files": [os.path.abspath(file) for file in files if isinstance(file, str)],
+            "warnings": [[*where, count] for where, count in self.warnings.items()],
+        }

@@ -1,0 +1,1 @@
+"""Walks the heap into a snapshot, and calls none of the program's code."""

@@ -1,0 +1,1 @@
+"""Takes samples, decides when to stop, and asks for explanations."""

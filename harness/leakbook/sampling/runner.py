@@ -1,0 +1,112 @@
+"""One measurement of one variant, from its environment to its result."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import leakbook
+from leakbook.case.settings import Case, Variant
+from leakbook.environments import variants
+from leakbook.environments.toolchains import toolchain_for
+from leakbook.model.contracts import Description, Environment, Progress, silent
+from leakbook.model.run import Plan, Provenance, Run
+from leakbook.process.supervisor import Process
+from leakbook.sampling.measurement import UNDESCRIBED, Measurement
+from leakbook.sampling.whole_command import WholeCommand
+from leakbook.workloads.choice import workload_for
+
+
+def saved_run(
+    case: Case, name: str, variant: Variant, plan: Plan, progress: Progress = silent, *, fresh: bool = False
+) -> Run:
+    """The saved run, unless something that it depends on has changed."""
+    from leakbook.store.runs import saved_or_measured
+
+    workload = case.settings.model_dump(include={"scenario", "pytest", "command", "server"})
+    key = [
+        leakbook.__version__,
+        case.folder,
+        workload,
+        name,
+        variants.identity(case, variant),
+        asdict(plan),
+    ]
+    return saved_or_measured(
+        key, lambda folder: measure(case, name, variant, plan, progress, folder), fresh=fresh
+    )
+
+
+def measure(
+    case: Case,
+    name: str,
+    variant: Variant,
+    plan: Plan,
+    progress: Progress = silent,
+    folder: Path | None = None,
+) -> Run:
+    """A profiled run writes its capture and snapshots into `folder`."""
+    progress("preparing the environment", 0)
+    environment = variants.prepare(case, with_test_runner(case, variant))
+    runtime = toolchain_for(case, variant).runtime(environment)
+    started = time.time()
+    command = case.settings.command
+    with Process(environment, runtime, stock=plan.stress or bool(command)) as process:
+        measurement = (
+            WholeCommand(process, command, plan, progress)
+            if command
+            else Measurement(process, workload_for(case), plan, progress)
+        )
+        run = measurement.take(name, folder)
+    described = measurement.description
+    variants.require_own_code(case, environment, described)
+    provenance = Provenance(
+        command=command_line(case, name, variant, plan),
+        started=datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        seconds=time.time() - started,
+        runtime=described.runtime,
+        versions=described.versions,
+    )
+    return replace(
+        run, provenance=provenance, inputs=inputs_of(environment, described, started) if folder else {}
+    )
+
+
+def with_test_runner(case: Case, variant: Variant) -> Variant:
+    """An environment of the variant's own has only what it lists."""
+    if not (case.settings.pytest and variant.requirements):
+        return variant
+    return variant.model_copy(update={"requirements": (*variant.requirements, "pytest")})
+
+
+def inputs_of(environment: Environment, description: Description, started: float) -> dict[str, str]:
+    from leakbook.store.runs import signatures
+
+    def original(path: Path) -> Path:
+        copies = environment.copies.items()
+        return next(
+            (base / path.relative_to(copy) for base, copy in copies if path.is_relative_to(copy)), path
+        )
+
+    if description is UNDESCRIBED:
+        return {str(environment.executable): "unfinished"}
+    return signatures(map(original, (*description.files, *description.package_folders)), started)
+
+
+def command_line(case: Case, name: str, variant: Variant, plan: Plan) -> str:
+    declared = case.variants.get(name, Variant())
+    words = ["leakbook", "check", case.target, *(["--variant", name] if case.settings.variants else [])]
+    for requirement in variant.requirements:
+        words += ["--with", requirement] if requirement not in declared.requirements else []
+    options = {
+        "--python": variant.python if variant.python != declared.python else None,
+        "--steps": plan.steps,
+        "--max-seconds": plan.max_seconds,
+        "--max-memory": plan.max_memory,
+        "--concurrency": plan.concurrency if plan.concurrency > 1 else None,
+    }
+    words += [word for option, value in options.items() if value for word in (option, str(value))]
+    return shlex.join(words + ["--stress"] * plan.stress)

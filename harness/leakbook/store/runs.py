@@ -1,0 +1,124 @@
+"""Saved runs. One is there whole or not at all, and is trusted only while its inputs are unchanged."""
+
+from __future__ import annotations
+
+import csv
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from leakbook.environments.cache import digest, private_folder, runs_root, trim
+from leakbook.errors import StoreError
+from leakbook.model.run import Run, Table, TypeCount
+
+FORMAT = 1
+MANIFEST = "run.json"
+TABLES = {"samples": "samples.csv", "curve": "memory.csv"}
+CENSUS = "census.csv"
+
+
+def signature(path: Path) -> str:
+    """Installed files are many, and change only by being replaced. The user's own are read."""
+    try:
+        if path.is_dir():
+            return digest(sorted(name for name in os.listdir(path) if name != "__pycache__"))
+        if "/lib/python" in str(path) or "node_modules" in path.parts:
+            return f"{(stat := path.stat()).st_size}:{stat.st_mtime_ns}"
+        return checksum(path)
+    except OSError:
+        return "absent"
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def signatures(paths: Iterable[Path], since: float) -> dict[str, str]:
+    """A file saved while the run went on matches nothing."""
+
+    def edited(path: Path) -> bool:
+        return path.is_file() and path.stat().st_ctime > since
+
+    return {str(path): "edited" if edited(path) else signature(path) for path in paths}
+
+
+def saved_or_measured(key: object, measure: Callable[[Path], Run], *, fresh: bool = False) -> Run:
+    """`measure` writes its capture and snapshots into the folder that it is given."""
+    folder = runs_root() / digest(key)
+    with FileLock(folder.with_suffix(".lock")):
+        saved = load(folder)
+        if saved and not fresh and all(signature(Path(path)) == was for path, was in saved.inputs.items()):
+            os.utime(folder)
+            return saved
+        for abandoned in folder.parent.glob(f"{folder.name}-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=f"{folder.name}-", dir=folder.parent) as holder:
+            draft = private_folder(Path(holder, "run"))
+            Path(holder, ".gitignore").write_text("*\n")
+            run = measure(draft)
+            write(run, draft)
+            if folder.exists():
+                folder.rename(Path(holder, "old"))
+            draft.rename(folder)
+            folder.with_suffix(".size").unlink(missing_ok=True)
+    trim()
+    return replace(run, folder=folder)
+
+
+def write(run: Run, folder: Path) -> None:
+    (folder / ".gitignore").write_text("*\n")
+    for name, file in TABLES.items():
+        table: Table = getattr(run, name)
+        write_rows(folder / file, list(table), zip(*table.values(), strict=True))
+    columns = [field.name for field in fields(TypeCount)]
+    write_rows(folder / CENSUS, columns, (vars(count).values() for count in run.census))
+    rest = asdict(replace(run, samples={}, curve={}, census=(), folder=None))
+    files = {file.name: checksum(file) for file in folder.iterdir()}
+    manifest = {"format": FORMAT, "files": files, "run": rest, "checksum": digest(rest)}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), "utf-8")
+
+
+def write_rows(path: Path, columns: list[str], rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([columns, *rows])
+
+
+def read_rows(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def load(folder: Path) -> Run | None:
+    """None if it is absent or damaged."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] > FORMAT:
+            raise StoreError(
+                f"{folder} is in run format {manifest['format']}, and this leakbook reads format {FORMAT}. "
+                "Upgrade leakbook, or run `leakbook clean`."
+            )
+        intact = all(checksum(folder / name) == was for name, was in manifest["files"].items())
+        if not intact or digest(manifest["run"]) != manifest["checksum"]:
+            return None
+        tables = {
+            name: {
+                column: list(map(float, cells))
+                for column, *cells in zip(*read_rows(folder / file), strict=True)
+            }
+            for name, file in TABLES.items()
+        }
+        census = [TypeCount(name, *map(int, counts)) for name, *counts in read_rows(folder / CENSUS)[1:]]
+        return TypeAdapter(Run).validate_python(
+            {**manifest["run"], **tables, "census": census, "folder": folder}
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
