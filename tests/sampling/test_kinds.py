@@ -1,13 +1,11 @@
 """Each file in leaks/ has a leaking `step` and an `innocent` look-alike. `# stores` marks its line."""
 
-from pathlib import Path
-
 import pytest
 
 import leakbook
-from support import conda, need, write
+from support import REPOSITORY, conda, need, write
 
-LEAKS = Path(__file__).with_name("leaks")
+LEAKS = REPOSITORY / "tests" / "leaks"
 
 # file: mechanism, holder, a type that is kept
 KINDS = {
