@@ -4,6 +4,10 @@
 class LeakbookError(Exception):
     """The root: the command prints the message and exits with status 2."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of leakbook's own frames."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class CaseError(LeakbookError):
     """The case file, the target or an option cannot be used as given."""

@@ -13,16 +13,16 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from leakbook.case.options import plan_from
 from leakbook.errors import CaseError, LeakbookError, TargetError
 from leakbook.model.results import Frame, Result
 from leakbook.model.run import Appeal, Plan
-from leakbook.model.units import parse_size
 from leakbook.probe.python.agent import Agent
 from leakbook.probe.python.guest import GuestSteps
 from leakbook.probe.python.stacks import Refusal
@@ -78,26 +78,6 @@ def assert_no_leak(step: Callable[..., Any], **options: Any) -> Checked:
     if result.verdict != "no-leak":
         raise AssertionError(describe(result))
     return result
-
-
-def plan_from(
-    *,
-    steps: int | None = None,
-    max_seconds: float | None = None,
-    max_memory: int | str | None = None,
-    concurrency: int = 1,
-    accept: str | Sequence[str] = (),
-    budget: float | str = 0,
-) -> Plan:
-    for name, value in [("steps", steps), ("max_seconds", max_seconds), ("concurrency", concurrency)]:
-        if value is not None and not (isinstance(value, int | float) and value > 0):
-            raise CaseError(f"{name} must be a number above 0, not {value!r}.")
-    try:
-        sizes = {"max_memory": max_memory and parse_size(max_memory), "budget": parse_size(budget)}
-    except ValueError as error:
-        raise CaseError(str(error)) from None
-    names = (accept,) if isinstance(accept, str) else tuple(accept)
-    return Plan(steps and int(steps), max_seconds=max_seconds, concurrency=concurrency, accept=names, **sizes)  # type: ignore[arg-type]
 
 
 def measure(steps: Steps, plan: Plan) -> Checked:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
-import shlex
 from collections.abc import Sequence
 from contextlib import chdir
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leakbook.case.settings import CASE_FILE, Case, Variant, load_case
+from leakbook.case.launch import CASE_VARIABLE, report_context, shell_folder
+from leakbook.case.options import names, with_options
+from leakbook.case.privacy import scrubbed, shareable
+from leakbook.case.settings import CASE_FILE, Case, load_case
+from leakbook.case.subject import Reuse, Subject
 from leakbook.environments.cache import cache_root
 from leakbook.environments.source_folders import import_roots, project_root
 from leakbook.errors import CaseError
 from leakbook.model.contracts import Progress, silent
 from leakbook.model.run import Plan, Run
-from leakbook.render.privacy import scrubbed, shareable
+from leakbook.render.progress import cell_progress
 from leakbook.sampling import runner
 
 if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
@@ -34,40 +36,22 @@ if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait f
     from leakbook.views.versions import Versions
 
 NOTES_FILE = "notes.md"
-CASE_VARIABLE, FOLDER_VARIABLE = "LEAKBOOK_CASE", "LEAKBOOK_CASE_FROM"
 EXAMPLE = "data/cases/agent-terminate"
-SETS_APART = {"patch", "ref", "requirements"}
-PLAN_OPTIONS = ("steps", "max_seconds", "max_memory")
 
 
-@dataclass(frozen=True)
-class Investigation:
-    case: Case
-    plan: Plan
-    python: str | None = None
-    requirements: tuple[str, ...] = ()
-    progress: Progress = silent
+class Investigation(Subject):
+    """What `leakbook.load` gives. Each method runs what its question needs, and returns a view of it."""
 
-    def variant(self, name: str) -> Variant:
-        """As the case declares it, with the caller's interpreter and requirements laid over it."""
-        declared = self.case.variant(name)
-        named = {package_name(each): each for each in (*declared.requirements, *self.requirements)}
-        changes = {"python": self.python or declared.python, "requirements": tuple(named.values())}
-        return declared.model_copy(update=changes)
-
-    def check(self, variant: str | None = None, **plan: Any) -> Run:
+    def check(self, variant: str | None = None, **options: Any) -> Run:
         """Measures afresh, and saves nothing."""
-        name = variant or self.case.default_variant
-        return runner.measure(self.case, name, self.variant(name), replace(self.plan, **plan), self.progress)
+        name, plan = variant or self.case.default_variant, with_options(self.plan, **options)
+        return runner.measure(self.case, name, self.variant(name), plan, self.progress)
 
-    def run(self, variant: str | None = None, *, fresh: bool = False, **plan: Any) -> Run:
+    def run(self, variant: str | None = None, *, fresh: bool = False, **options: Any) -> Run:
         """A saved run with its capture and snapshots, measured only if there is none or it is out of date."""
-        name, profiled = self.named(variant), replace(self.plan, profile=True, **plan)
-        return runner.saved_run(self.case, name, self.variant(name), profiled, self.progress, fresh=fresh)
-
-    def named(self, variant: str | None) -> str:
-        """`bad` is a role: in a case with no such variant, it means the one under suspicion."""
-        return self.case.default_variant if variant in (None, "bad") else str(variant)
+        return runner.run_variant(
+            replace(self, reuse=Reuse(fresh=True)) if fresh else self, variant, **options
+        )
 
     def measure(self, variant: str | None = None, *, fresh: bool = False, **plan: Any) -> Measurement:
         """Is there a leak?"""
@@ -127,30 +111,6 @@ class Investigation:
         command = self.command("monitor", *["--variant", name] * (name != self.monitored_variant))
         return Monitoring([each for each in records if each.variant == name], command)
 
-    def has_besides(self, variant: str) -> bool:
-        """Whether the case has that variant besides the suspect."""
-        return variant in self.case.variants and variant != self.case.default_variant
-
-    @property
-    def fixed_variant(self) -> str | None:
-        return "fixed" if self.has_besides("fixed") else None
-
-    @property
-    def monitored_variant(self) -> str:
-        """The code as it stands, which is where a merged fix ends up. Failing that, the fix."""
-        names = (self.case.default_variant, *self.case.variants)
-        plain = (name for name in names if not self.case.variant(name).model_fields_set & SETS_APART)
-        return next(plain, self.fixed_variant or names[0])
-
-    @property
-    def home(self) -> Path:
-        """Where the case's notes, history and notebooks are. A bare scenario has a folder beside it."""
-        target = Path(self.case.target)
-        is_folder = target.suffix == ".toml" or (
-            "::" not in self.case.target and self.case.settings.scenario != target.name
-        )
-        return self.case.folder if is_folder else self.case.folder / f"{self.case.name}.leakbook"
-
     @property
     def notes(self) -> Notes:
         from leakbook.render.notes import Notes
@@ -158,53 +118,9 @@ class Investigation:
         file = self.home / NOTES_FILE
         return Notes(file.read_text("utf-8-sig", errors="replace") if file.is_file() else "")
 
-    @property
-    def target_path(self) -> tuple[Path, str]:
-        """The target's folder or file, and the rest of a pytest node id."""
-        path, separator, test = self.case.target.partition("::")
-        if self.home == self.case.folder:
-            return self.home / Path(path).name if path.endswith(".toml") else self.home, ""
-        return self.case.folder / (path if separator else Path(path).name), separator + test
-
-    @property
-    def target(self) -> str:
-        """As a page may show it."""
-        path, test = self.target_path
-        return shareable(path) + test
-
     def scrubbed(self, text: str) -> str:
         """Without the paths of this machine."""
         return scrubbed(text, [self.case.folder, project_root(self.case.folder), cache_root()])
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The keywords of `load`, as a page may show them."""
-
-        def shown(text: str) -> str:
-            return shareable(Path(text)) if os.path.isabs(text) else re.sub(r"(?<=://)[^/]*@", "", text)
-
-        options = {name: getattr(self.plan, name) for name in PLAN_OPTIONS}
-        options |= {
-            "python": self.python and shown(self.python),
-            "requirements": [*map(shown, self.requirements)],
-        }
-        return {name: value for name, value in options.items() if value}
-
-    def command(self, name: str, *arguments: str) -> str:
-        """A leakbook command on this case, with the options in force and no path of this machine."""
-        words = ["leakbook", name, self.target, *arguments]
-        for option, value in self.options.items():
-            flag = "--with" if option == "requirements" else "--" + option.replace("_", "-")
-            words += [
-                word for each in (value if isinstance(value, list) else [value]) for word in (flag, str(each))
-            ]
-        return shlex.join(words)
-
-    def check_command(self, run: Run) -> str:
-        arguments = ["--variant", run.variant] * bool(self.case.settings.variants)
-        arguments += ["--stress"] * run.plan.stress
-        arguments += ["--concurrency", str(run.plan.concurrency)] * (run.plan.concurrency > 1)
-        return replace(self, plan=run.plan).command("check", *arguments)
 
     def reproduce(self, phase: str | None = None) -> Block:
         """What a page ends with: the user's notes on that phase, and the command that writes it again."""
@@ -233,15 +149,9 @@ class Investigation:
         return investigate(self, paths, terms, where)
 
 
-def package_name(requirement: str) -> str:
-    named = re.match(r"@?[A-Za-z0-9][\w./-]*", requirement)
-    return re.sub(r"[-_.]+", "-", named[0]).lower() if named and "://" not in requirement else requirement
-
-
 def default_case() -> Case:
     if target := os.environ.get(CASE_VARIABLE):
-        with chdir(os.environ.get(FOLDER_VARIABLE, ".")):
-            return load_case(target)
+        return find_case(target)
     for folder in (Path.cwd(), *Path.cwd().parents):
         for candidate in (folder, folder / EXAMPLE):
             if (candidate / CASE_FILE).is_file():
@@ -251,31 +161,43 @@ def default_case() -> Case:
     )
 
 
+def find_case(target: str) -> Case:
+    """From the working folder or, in a notebook, from where `lab` or `report` was typed."""
+    is_here = Path(target.partition(":")[0]).expanduser().exists()
+    if is_here and target != os.environ.get(CASE_VARIABLE):
+        return load_case(target)
+    with chdir(shell_folder()):
+        return load_case(target)
+
+
+def located(text: str) -> str:
+    """A path is made absolute, in the same way. A name stays as it is."""
+    if text.startswith(".") or os.sep in text:
+        for folder in (Path.cwd(), shell_folder()):
+            if os.path.exists(folder / text):
+                return os.path.abspath(folder / text)
+    return os.path.abspath(shell_folder() / text) if text.startswith(".") else text
+
+
 def load(
     target: str | Path | None = None,
     *,
     python: str | Path | None = None,
-    requirements: Sequence[str] = (),
-    progress: Progress = silent,
-    **plan: Any,
+    requirements: str | Sequence[str] = (),
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Investigation:
     """`target` is a case folder, a scenario file, file.py:function or a pytest node id.
 
     Without one, it is the case that `leakbook lab` was opened on, or the one around the working folder.
     """
-    case = default_case() if target is None else load_case(target)
-
-    def from_here(text: str) -> str:
-        return (
-            os.path.abspath(text)
-            if text.startswith(".") or (os.sep in text and os.path.exists(text))
-            else text
-        )
-
+    case = default_case() if target is None else find_case(str(target))
+    report = report_context()
     return Investigation(
         case,
-        Plan(accept=case.settings.accept, budget=case.settings.budget, **plan),
-        from_here(str(python)) if python else None,
-        tuple(map(from_here, requirements)),
-        progress,
+        with_options(Plan(accept=case.settings.accept, budget=case.settings.budget), **options),
+        located(str(python)) if python else None,
+        tuple(map(located, names("requirements", requirements or ()))),
+        progress or (silent if report else cell_progress()),
+        Reuse(report.fresh, report.started) if report else Reuse(),
     )

@@ -55,8 +55,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
 
 def loop(item: pytest.Item) -> str:
+    from leakbook.case.options import plan_from
     from leakbook.errors import LeakbookError
-    from leakbook.in_process import measure, plan_from
+    from leakbook.in_process import measure
     from leakbook.probe.python.repetition import TestSteps
     from leakbook.probe.python.stacks import Refusal
 

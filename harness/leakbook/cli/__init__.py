@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import os
 import pkgutil
 import signal
 import sys
@@ -12,6 +14,8 @@ from importlib import import_module
 import click
 
 import leakbook
+from leakbook.case.launch import LAUNCH_VARIABLES
+from leakbook.case.redaction import redacted
 from leakbook.errors import LeakbookError
 
 COULD_NOT_RUN = 2
@@ -40,18 +44,21 @@ def commands() -> None:
 def main() -> None:
     """Status 1 means a leak, so no failure may end with it."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in LAUNCH_VARIABLES:  # in JupyterLab's terminal, a command goes by its own working folder
+        os.environ.pop(name, None)
     try:
         sys.exit(commands(prog_name="leakbook", standalone_mode=False))
     except click.Abort:
         sys.exit(INTERRUPTED)
     except Exception as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        message = redacted(error.format_message() if isinstance(error, click.ClickException) else str(error))
         if isinstance(error, click.ClickException):
-            error.show()
+            error.show(usage := io.StringIO())
+            click.echo(redacted(usage.getvalue()), err=True, nl=False)
         elif isinstance(error, LeakbookError | OSError):
             click.echo(f"leakbook: {message}", err=True)
         else:
-            traceback.print_exc()
+            click.echo(redacted(traceback.format_exc()), err=True, nl=False)
         if "--json" in sys.argv:
             from leakbook.cli.options import plain
 

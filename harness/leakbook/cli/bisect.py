@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 import leakbook
-from leakbook.cli.compare import fresh_option, jobs_option
-from leakbook.cli.options import json_option, print_json, progress_line, run_options
+from leakbook.cli.compare import jobs_option
+from leakbook.cli.options import fresh_option, json_option, print_json, progress_line, run_options
 
 
 @click.command("bisect")

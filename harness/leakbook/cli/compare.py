@@ -5,13 +5,10 @@ from typing import Any
 import click
 
 import leakbook
-from leakbook.cli.options import json_option, print_json, progress_line, run_options
+from leakbook.cli.options import fresh_option, json_option, print_json, progress_line, run_options
 
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Measure this many at once. Default: one a core."
-)
-fresh_option = click.option(
-    "--fresh", is_flag=True, help="Measure again, even where a saved run is up to date."
 )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-QUIET_SECONDS = 2
+QUIET_SECONDS, LOG_SECONDS = 2, 10
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
@@ -24,11 +25,9 @@ json_option = click.option(
 
 
 def memory_size(text: str) -> int:
-    from leakbook.model.units import parse_size
+    from leakbook.case.options import memory_limit
 
-    if (count := parse_size(text)) < 10**6:
-        raise ValueError(f"{text} is too small to run anything in. Give a unit, as in 500MB.")
-    return count
+    return memory_limit(text)
 
 
 def run_options(function: Function) -> Function:
@@ -50,22 +49,44 @@ def run_options(function: Function) -> Function:
     return function
 
 
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Measure again, even where a saved run is up to date."
+)
+
+
 @contextmanager
 def progress_line() -> Iterator[Progress]:
     """On standard error, once a run has gone on for a while: redrawn on a terminal, and seldom in a log."""
     from tqdm import tqdm
 
-    redraw = 0.2 if sys.stderr.isatty() else 10
+    from leakbook.render.progress import activity_line
+
+    if not sys.stderr.isatty():
+        yield log_lines()
+        return
     layout = "{desc}, {elapsed}"
-    with tqdm(
-        bar_format=layout, delay=max(QUIET_SECONDS, redraw), mininterval=redraw, miniters=0, leave=False
-    ) as bar:
+    with tqdm(bar_format=layout, delay=QUIET_SECONDS, mininterval=0.2, miniters=0, leave=False) as bar:
 
         def show(activity: str, steps: int) -> None:
-            bar.set_description_str(f"{activity}: {steps:,} steps" if steps else activity, refresh=False)
+            bar.set_description_str(activity_line(activity, steps), refresh=False)
             bar.update(0)
 
         yield show
+
+
+def log_lines() -> Progress:
+    """Whole lines, since a log cannot redraw one."""
+    from leakbook.render.progress import activity_line
+
+    began = last = time.monotonic()
+
+    def show(activity: str, steps: int) -> None:
+        nonlocal last
+        if (now := time.monotonic()) - last >= LOG_SECONDS:
+            last = now
+            click.echo(f"{activity_line(activity, steps)}, {now - began:.0f} s", err=True)
+
+    return show
 
 
 def plain(value: Any) -> Any:

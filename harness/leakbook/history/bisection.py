@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from leakbook.case.subject import Subject
 from leakbook.errors import CaseError
-from leakbook.history.bench import Bench, Subject, default_jobs
-from leakbook.history.following import Trail, pick_trail
+from leakbook.history.following import TrackedLeak, pick_leak
 from leakbook.history.revert import Reverter
 from leakbook.history.search import search
 from leakbook.history.span import Span
@@ -17,6 +17,7 @@ from leakbook.history.trials import Trials, short_plans
 from leakbook.model.history import Bisection, Revision
 from leakbook.model.results import Finding, Result
 from leakbook.model.run import Plan, Run
+from leakbook.sampling.scheduler import Scheduler, default_jobs
 
 
 class NothingToFollow(CaseError):
@@ -35,10 +36,10 @@ def find_culprit(
     fresh: bool = False,
 ) -> Bisection:
     """`follow` is part of a finding's name. By default it is the largest one that good lacks."""
-    bench = Bench(subject, jobs, fresh)
-    hunt = Hunt(Trials(bench, span), subject.plan, follow)
+    scheduler = Scheduler(subject, jobs, fresh)
+    hunt = Hunt(Trials(scheduler, span), subject.plan, follow)
     hunt.shorten_trials()
-    finding = hunt.trail.finding
+    finding = hunt.leak.finding
     suspects = (
         rank(span.repository, span.good.id, span.revisions, finding, paths, terms) if span.repository else ()
     )
@@ -50,35 +51,35 @@ def find_culprit(
         bad=span.bad,
         revisions=tuple(span.revisions),
         finding=finding,
-        bytes_per_step=hunt.trail.bytes_per_step,
+        bytes_per_step=hunt.leak.bytes_per_step,
         candidates=tuple(candidates),
-        trials=hunt.trials.record(hunt.trail, hunt.full),
-        former_names=tuple(dict.fromkeys(each.name for each in hunt.trail.forms))[1:],
+        trials=hunt.trials.record(hunt.leak, hunt.full),
+        former_names=tuple(dict.fromkeys(each.name for each in hunt.leak.forms))[1:],
         other_leaks=hunt.other_leaks(),
         suspects=suspects,
     )
     if revert and span.repository and bisection.first_bad:
-        reverter = Reverter(hunt.trials, span.repository, hunt.trail, hunt.plans, hunt.good, hunt.bad)
+        reverter = Reverter(hunt.trials, span.repository, hunt.leak, hunt.plans, hunt.good, hunt.bad)
         return replace(bisection, reverts=reverter.reverts(bisection.first_bad))
     return bisection
 
 
 def finding_to_follow(subject: Subject, span: Span) -> Finding | None:
-    return Hunt(Trials(Bench(subject), span), subject.plan, None).trail.finding
+    return Hunt(Trials(Scheduler(subject), span), subject.plan, None).leak.finding
 
 
 class Hunt:
     def __init__(self, trials: Trials, full: Plan, follow: str | None) -> None:
         self.trials, self.span, self.full = trials, trials.span, full
         self.bad, self.good = self.measure_ends()
-        self.trail = self.choose_trail(follow)
-        self.plans = short_plans(full, self.trail, self.bad.steps)
+        self.leak = self.choose_leak(follow)
+        self.plans = short_plans(full, self.leak, self.bad.steps)
         self.require_good_ends()
 
     def shorten_trials(self) -> None:
         """A short run must tell the ends apart: it may miss a rare leak, or mistake a filling cache."""
         ends = [self.span.good, self.span.bad]
-        while self.plans[1:] and self.trials.judge(ends, self.trail, self.plans[:1]) != ["good", "bad"]:
+        while self.plans[1:] and self.trials.judge(ends, self.leak, self.plans[:1]) != ["good", "bad"]:
             self.plans.pop(0)
 
     def measure_ends(self) -> list[Result]:
@@ -90,7 +91,7 @@ class Hunt:
             results.append(outcome.result)
         return results
 
-    def choose_trail(self, follow: str | None) -> Trail:
+    def choose_leak(self, follow: str | None) -> TrackedLeak:
         bad = self.bad
         if bad.verdict != "leak":
             advice = bad.try_next or "Check the scenario, and that --good and --bad are the right way round."
@@ -103,8 +104,8 @@ class Hunt:
             raise NothingToFollow(
                 f"No finding at {self.span.bad.short} is named {follow!r}. Its findings: {names}."
             )
-        if trail := pick_trail(self.good, bad, among):
-            return trail
+        if leak := pick_leak(self.good, bad, among):
+            return leak
         raise self.already_leaks(self.span.good)
 
     def already_leaks(self, revision: Revision) -> CaseError:
@@ -114,10 +115,8 @@ class Hunt:
         )
 
     def require_good_ends(self) -> None:
-        calls = {self.span.good: self.trail.judge(self.good)[0]}
-        calls |= zip(
-            self.span.forks, self.trials.judge(self.span.forks, self.trail, [self.full]), strict=True
-        )
+        calls = {self.span.good: self.leak.judge(self.good)[0]}
+        calls |= zip(self.span.forks, self.trials.judge(self.span.forks, self.leak, [self.full]), strict=True)
         for revision, call in calls.items():
             if call == "bad":
                 raise self.already_leaks(revision)
@@ -129,11 +128,11 @@ class Hunt:
 
     def close_in(self, hunch: Revision | None, width: int) -> list[Revision]:
         while True:
-            judge = partial(self.trials.judge, trail=self.trail, plans=self.plans)
+            judge = partial(self.trials.judge, leak=self.leak, plans=self.plans)
             candidates = search(self.span.revisions, judge, hunch, width)
             before = self.just_before(candidates)
             if renamed := self.renamed(before, candidates[-1]):
-                self.trail = renamed
+                self.leak = renamed
                 self.require_good_ends()
             elif not self.plans[1:] or self.holds_at_full_length(before, candidates[-1]):
                 return candidates
@@ -147,18 +146,18 @@ class Hunt:
         }
         return [each for each in self.trials.latest if each.id in parents and self.trials.result(each)]
 
-    def renamed(self, before: Sequence[Revision], first_bad: Revision) -> Trail | None:
+    def renamed(self, before: Sequence[Revision], first_bad: Revision) -> TrackedLeak | None:
         after = self.trials.result(first_bad)
         results = filter(None, map(self.trials.result, before))
-        return next(filter(None, (self.trail.through_rename(each, after) for each in results if after)), None)
+        return next(filter(None, (self.leak.through_rename(each, after) for each in results if after)), None)
 
     def holds_at_full_length(self, before: Sequence[Revision], first_bad: Revision) -> bool:
-        first, *others = self.trials.judge([first_bad, *before], self.trail, [self.full])
+        first, *others = self.trials.judge([first_bad, *before], self.leak, [self.full])
         return first != "good" and "bad" not in others
 
     def other_leaks(self) -> tuple[tuple[Finding, Revision], ...]:
         """From full runs only, since a short one cannot tell a leak from a cache that is filling."""
-        followed = {each.fingerprint for each in self.trail.forms}
+        followed = {each.fingerprint for each in self.leak.forms}
         found: dict[str, tuple[Finding, Revision]] = {}
         for revision in (self.span.good, *self.span.revisions):
             run = self.trials.outcomes.get((revision, self.full))

@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakbook.history.bench import Bench, Order, Subject
+from leakbook.case.redaction import redacted
+from leakbook.case.subject import Subject
+from leakbook.history.following import matches
 from leakbook.model.comparison import Comparison, VariantCounts
+from leakbook.model.results import Finding
 from leakbook.model.run import Run
+from leakbook.sampling.scheduler import RunSpec, Scheduler
 
 CENSUS_STEPS = 100
 
@@ -16,11 +20,11 @@ def compare(
     subject: Subject, names: Sequence[str] = (), *, jobs: int | None = None, fresh: bool = False
 ) -> Comparison:
     """A variant that cannot run is reported beside the rest, unless none can."""
-    bench, plan = Bench(subject, jobs, fresh), replace(subject.plan, profile=True)
-    orders = [
-        Order(name, subject.variant(name), plan) for name in dict.fromkeys(names or subject.case.variants)
+    scheduler, plan = Scheduler(subject, jobs, fresh), replace(subject.plan, profile=True)
+    specs = [
+        RunSpec(name, subject.variant(name), plan) for name in dict.fromkeys(names or subject.case.variants)
     ]
-    outcomes = dict(zip((order.name for order in orders), bench.measure(orders), strict=True))
+    outcomes = dict(zip((spec.name for spec in specs), scheduler.measure(specs), strict=True))
     runs = {name: each for name, each in outcomes.items() if isinstance(each, Run)}
     failures = {name: each for name, each in outcomes.items() if not isinstance(each, Run)}
     if not runs:
@@ -30,10 +34,23 @@ def compare(
     steps = plan.steps or max(
         1, min(CENSUS_STEPS, *(run.result.steps or CENSUS_STEPS for run in runs.values()))
     )
-    counting = [replace(order, plan=replace(plan, steps=steps)) for order in orders if order.name in runs]
-    counted = list(runs.values()) if plan.steps else bench.measure(counting)
+    counting = [replace(spec, plan=replace(plan, steps=steps)) for spec in specs if spec.name in runs]
+    counted = list(runs.values()) if plan.steps else scheduler.measure(counting)
     censuses = {run.variant: run for run in counted if isinstance(run, Run) and run.census}
-    return Comparison(runs, {name: str(why) for name, why in failures.items()}, steps, type_rows(censuses))
+    reasons = {name: redacted(str(why)) for name, why in failures.items()}
+    return Comparison(runs, reasons, steps, type_rows(censuses), leak_rows(runs))
+
+
+def leak_rows(runs: dict[str, Run]) -> tuple[dict[str, Finding], ...]:
+    rows: list[dict[str, Finding]] = []
+    for name, run in runs.items():
+        latest = [list(row.values())[-1] for row in rows]
+        for index, (was, now) in enumerate(matches(latest, run.result.findings)):
+            if was and now:
+                rows[index][name] = now
+            elif now:
+                rows.append({name: now})
+    return tuple(rows)
 
 
 def type_rows(runs: dict[str, Run]) -> tuple[VariantCounts, ...]:

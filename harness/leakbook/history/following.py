@@ -1,9 +1,9 @@
-"""Tells the one leak that is followed from every other growth, across revisions."""
+"""Recognises a leak in another run: after a fix, in another variant, or in another revision."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from leakbook.model.history import Call
@@ -11,8 +11,13 @@ from leakbook.model.results import Finding, Frame, Result
 from leakbook.model.units import size
 
 SIMILAR_RATES = 1.35
+"""Two runs of one leak differ by less, though a container's spare room comes and goes."""
+LIKENESSES_AT_ANOTHER_RATE = 4
+"""Of five. With the rate against it, a rename needs nearly every other sign."""
 WORSENED = 1.5
+"""Well clear of what two runs of one leak differ by."""
 TOO_SLOW, FEWEST_STEPS = 4, 100
+"""A run of that many steps, whose whole growth is that many times slower, cannot be hiding the leak."""
 
 
 def same_line(one: Frame | None, other: Frame | None) -> bool:
@@ -43,7 +48,26 @@ def is_renamed(before: Finding, after: Finding) -> bool:
         sorted(map(round, before.objects_per_step.values()))
         == sorted(map(round, after.objects_per_step.values())),
     ]
-    return sum(likenesses) >= (1 if high <= low * SIMILAR_RATES else 4)
+    return sum(likenesses) >= (1 if high <= low * SIMILAR_RATES else LIKENESSES_AT_ANOTHER_RATE)
+
+
+def matches(
+    before: Sequence[Finding], after: Sequence[Finding]
+) -> list[tuple[Finding | None, Finding | None]]:
+    """Each finding with what it became, under its own name or another. New ones come last."""
+    found: dict[int, Finding] = {}
+    unmatched = list(after)
+    for is_match in (is_same, is_renamed):
+        for index, was in enumerate(before):
+            if index not in found and (
+                now := next((each for each in unmatched if is_match(was, each)), None)
+            ):
+                found[index] = now
+                unmatched.remove(now)
+    return [
+        *((was, found.get(index)) for index, was in enumerate(before)),
+        *((None, now) for now in unmatched),
+    ]
 
 
 def absent_from(result: Result, findings: Iterable[Finding]) -> list[Finding]:
@@ -51,8 +75,8 @@ def absent_from(result: Result, findings: Iterable[Finding]) -> list[Finding]:
 
 
 @dataclass(frozen=True)
-class Trail:
-    """The leak that is followed."""
+class TrackedLeak:
+    """The one leak that a bisection follows. It calls a run bad only if this leak is in it."""
 
     forms: tuple[Finding, ...]
     """As it is at the bad end, then under its former names. Empty if no finding explains it."""
@@ -100,7 +124,7 @@ class Trail:
             and result.interval[1] < self.bytes_per_step / TOO_SLOW
         )
 
-    def through_rename(self, before: Result, after: Result) -> Trail | None:
+    def through_rename(self, before: Result, after: Result) -> TrackedLeak | None:
         """With one more former name, if the change that seems to start the leak only renamed it."""
         found = self.find(after)
         vanished = absent_from(after, before.findings) if found and not self.find(before) else []
@@ -108,16 +132,16 @@ class Trail:
         return replace(self, forms=(*self.forms, former)) if former else None
 
 
-def pick_trail(good: Result, bad: Result, among: Iterable[Finding]) -> Trail | None:
+def pick_leak(good: Result, bad: Result, among: Iterable[Finding]) -> TrackedLeak | None:
     """The largest finding that is new, or else one that has worsened, or else unexplained growth."""
     findings = list(among)
     for finding in absent_from(good, findings):
-        return Trail((finding,), finding.bytes_per_step)
+        return TrackedLeak((finding,), finding.bytes_per_step)
     for finding in findings:
-        was = Trail((finding,), 0).rate(good)
+        was = TrackedLeak((finding,), 0).rate(good)
         if finding.bytes_per_step > WORSENED * was > 0:
-            return Trail((finding,), finding.bytes_per_step, math.sqrt(was * finding.bytes_per_step))
+            return TrackedLeak((finding,), finding.bytes_per_step, math.sqrt(was * finding.bytes_per_step))
     was, now = good.unexplained_bytes_per_step, bad.unexplained_bytes_per_step
     if now > max(WORSENED * was, bad.bytes_per_step / 2):
-        return Trail((), now, (was + now) / 2)
+        return TrackedLeak((), now, (was + now) / 2)
     return None

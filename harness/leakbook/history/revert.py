@@ -12,15 +12,15 @@ from typing import Literal
 from leakbook.environments.cache import built
 from leakbook.environments.git import Repository
 from leakbook.errors import SetupError
-from leakbook.history.bench import Order, Outcome
 from leakbook.history.commits import PLAIN_DIFF, Hunk, read_hunks
-from leakbook.history.following import Trail, absent_from, is_same
+from leakbook.history.following import TrackedLeak, absent_from, is_same
 from leakbook.history.suspects import NOT_THE_PROGRAM, Place, holder_name, locate, mentions, releases
 from leakbook.history.trials import Trials, summary
 from leakbook.model.history import Revert, RevertOutcome, Revision
 from leakbook.model.results import Finding, Result
 from leakbook.model.run import Plan, Run
 from leakbook.model.units import size
+from leakbook.sampling.scheduler import Outcome, RunSpec
 
 Scope = Literal["commit", "hunks"]
 
@@ -32,7 +32,7 @@ LONGEST_PATCH = 20_000
 class Reverter:
     trials: Trials
     repository: Repository
-    trail: Trail
+    leak: TrackedLeak
     plans: Sequence[Plan]
     good: Result
     bad: Result
@@ -41,7 +41,7 @@ class Reverter:
         if not guilty.parents:
             return ()
         span, there = self.trials.span, self.trials.result(guilty)
-        finding = self.trail.find(there) if there else None
+        finding = self.leak.find(there) if there else None
         attempts: dict[Scope, bytes | list[str]] = {}
         with tempfile.TemporaryDirectory(prefix="leakbook-") as scratch:
             copy = self.repository.borrowed(Path(scratch, "copy"), span.bad.id)
@@ -53,8 +53,8 @@ class Reverter:
             each for each in dict.fromkeys(p for p in attempts.values() if isinstance(p, bytes)) if each
         ]
         variants = [span.variant(span.bad).model_copy(update={"patch": str(saved(each))}) for each in patches]
-        orders = [Order("reverted", variant, self.plans[0]) for variant in variants]
-        outcomes = dict(zip(patches, self.trials.bench.measure(orders), strict=True))
+        specs = [RunSpec("reverted", variant, self.plans[0]) for variant in variants]
+        outcomes = dict(zip(patches, self.trials.scheduler.measure(specs), strict=True))
 
         def revert(scope: Scope, patch: bytes | list[str]) -> Revert:
             if isinstance(patch, list):
@@ -71,10 +71,10 @@ class Reverter:
     def judge(self, outcome: Outcome) -> tuple[RevertOutcome, str]:
         if not isinstance(outcome, Run):
             return "undecided", f"The reverted code does not run. {summary(outcome)}"
-        result, (call, reason) = outcome.result, self.trail.judge(outcome.result)
+        result, (call, reason) = outcome.result, self.leak.judge(outcome.result)
         (baseline,) = self.trials.measure([self.trials.span.bad], self.plans[0])
         before = baseline.result if isinstance(baseline, Run) else self.bad
-        was, now = self.trail.rate(before), self.trail.rate(result)
+        was, now = self.leak.rate(before), self.leak.rate(result)
         if call == "skip":
             return "undecided", reason
         if call == "bad" and now > SHRUNK * was:

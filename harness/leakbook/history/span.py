@@ -12,13 +12,13 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from leakbook.case.settings import Variant
+from leakbook.case.subject import Subject
 from leakbook.environments.checkouts import repo_folder
 from leakbook.environments.git import Repository, repository_around
 from leakbook.environments.node_env import is_node
 from leakbook.environments.toolchains import toolchain_for
 from leakbook.errors import CaseError, SetupError
 from leakbook.history import releases
-from leakbook.history.bench import Subject
 from leakbook.history.commits import read_commits
 from leakbook.model.history import Revision
 from leakbook.model.run import Run

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from leakbook.model.results import Finding
 from leakbook.model.run import Run
 
 
@@ -29,6 +30,8 @@ class Comparison:
     counted_after: int
     """The step at which the types were counted, in every variant."""
     types: tuple[VariantCounts, ...]
+    leaks: tuple[dict[str, Finding], ...]
+    """Each leak, as it shows in every variant that has it."""
 
     def differing_types(self, most: int) -> list[VariantCounts]:
         """The program's own types say more than `dict` does, so they lead, in up to half the places."""

@@ -82,3 +82,5 @@ class Run:
     """Where it is saved, with capture.bin, before.npz and after.npz."""
     is_command: bool = False
     """Whole runs of a command: `samples` holds run, seconds and rss, and `curve` has a run column too."""
+    age: float | None = field(default=None, compare=False)
+    """If it is reused, the seconds since it was measured."""

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import leakbook
+from leakbook.case.commands import check_arguments, command_line, run_options
+from leakbook.case.options import with_options
 from leakbook.case.settings import Case, Variant
+from leakbook.case.subject import Reuse, Subject
 from leakbook.environments import variants
 from leakbook.environments.toolchains import toolchain_for
 from leakbook.model.contracts import Description, Environment, Progress, silent
@@ -20,24 +23,36 @@ from leakbook.sampling.whole_command import WholeCommand
 from leakbook.workloads.choice import workload_for
 
 
-def saved_run(
-    case: Case, name: str, variant: Variant, plan: Plan, progress: Progress = silent, *, fresh: bool = False
-) -> Run:
+def run_variant(subject: Subject, variant: str | None = None, **options: Any) -> Run:
+    """A saved run with its capture and snapshots. By default, of the suspect."""
+    name, plan = subject.named(variant), with_options(subject.plan, profile=True, **options)
+    return saved_run(subject.case, name, subject.variant(name), plan, subject.progress, subject.reuse)
+
+
+def saved_run(case: Case, name: str, variant: Variant, plan: Plan, progress: Progress, reuse: Reuse) -> Run:
     """The saved run, unless something that it depends on has changed."""
     from leakbook.store.runs import saved_or_measured
 
-    workload = case.settings.model_dump(include={"scenario", "pytest", "command", "server"})
+    def named_progress(activity: str, steps: int) -> None:
+        progress(f"{name}: {activity}", steps)
+
     key = [
         leakbook.__version__,
         case.folder,
-        workload,
+        workload_of(case),
         name,
         variants.identity(case, variant),
         asdict(plan),
     ]
-    return saved_or_measured(
-        key, lambda folder: measure(case, name, variant, plan, progress, folder), fresh=fresh
+    run = saved_or_measured(
+        key, lambda folder: measure(case, name, variant, plan, named_progress, folder), reuse, named_progress
     )
+    # The saved command may be from another folder, or from a release that did not redact it.
+    return replace(run, provenance=replace(run.provenance, command=check_command(case, name, variant, plan)))
+
+
+def workload_of(case: Case) -> dict[str, Any]:
+    return case.settings.model_dump(include={"scenario", "pytest", "command", "server"})
 
 
 def measure(
@@ -64,7 +79,7 @@ def measure(
     described = measurement.description
     variants.require_own_code(case, environment, described)
     provenance = Provenance(
-        command=command_line(case, name, variant, plan),
+        command=check_command(case, name, variant, plan),
         started=datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
         seconds=time.time() - started,
         runtime=described.runtime,
@@ -96,17 +111,10 @@ def inputs_of(environment: Environment, description: Description, started: float
     return signatures(map(original, (*description.files, *description.package_folders)), started)
 
 
-def command_line(case: Case, name: str, variant: Variant, plan: Plan) -> str:
+def check_command(case: Case, name: str, variant: Variant, plan: Plan) -> str:
     declared = case.variants.get(name, Variant())
-    words = ["leakbook", "check", case.target, *(["--variant", name] if case.settings.variants else [])]
-    for requirement in variant.requirements:
-        words += ["--with", requirement] if requirement not in declared.requirements else []
-    options = {
-        "--python": variant.python if variant.python != declared.python else None,
-        "--steps": plan.steps,
-        "--max-seconds": plan.max_seconds,
-        "--max-memory": plan.max_memory,
-        "--concurrency": plan.concurrency if plan.concurrency > 1 else None,
-    }
-    words += [word for option, value in options.items() if value for word in (option, str(value))]
-    return shlex.join(words + ["--stress"] * plan.stress)
+    python = variant.python if variant.python != declared.python else None
+    added = [each for each in variant.requirements if each not in declared.requirements]
+    return command_line(
+        "check", case.target, check_arguments(case, name, plan), run_options(plan, python, added)
+    )

@@ -8,21 +8,28 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
+from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from leakbook.case.subject import Reuse
 from leakbook.environments.cache import digest, private_folder, runs_root, trim
 from leakbook.errors import StoreError
+from leakbook.model.contracts import Progress
 from leakbook.model.run import Run, Table, TypeCount
 
 FORMAT = 1
 MANIFEST = "run.json"
 TABLES = {"samples": "samples.csv", "curve": "memory.csv"}
 CENSUS = "census.csv"
+LOCK_SECONDS = 0.5
+"""Long enough for another reader to finish, short enough to notice a cancellation."""
 
 
 def signature(path: Path) -> str:
@@ -51,12 +58,46 @@ def signatures(paths: Iterable[Path], since: float) -> dict[str, str]:
     return {str(path): "edited" if edited(path) else signature(path) for path in paths}
 
 
-def saved_or_measured(key: object, measure: Callable[[Path], Run], *, fresh: bool = False) -> Run:
+def is_up_to_date(run: Run) -> bool:
+    return all(signature(Path(path)) == was for path, was in run.inputs.items())
+
+
+def still_holds(name: str, started: str) -> bool:
+    """Whether the run that was saved under that name is still there, and up to date."""
+    run = load(runs_root() / name)
+    return run is not None and run.provenance.started == started and is_up_to_date(run)
+
+
+@contextmanager
+def locked(folder: Path, progress: Progress) -> Iterator[None]:
+    """Waits for whoever is measuring the same run, and says so."""
+    lock = FileLock(folder.with_suffix(".lock"))
+    while True:
+        try:
+            lock.acquire(timeout=LOCK_SECONDS)
+            break
+        except Timeout:
+            progress("waiting for the same run in another notebook or command", 0)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def reusable(folder: Path, reuse: Reuse) -> Run | None:
+    if not (run := load(folder)) or not is_up_to_date(run):
+        return None
+    if reuse.since is not None and (folder / MANIFEST).stat().st_mtime >= reuse.since:
+        return run
+    age = time.time() - datetime.fromisoformat(run.provenance.started).timestamp()
+    return None if reuse.fresh else replace(run, age=max(age, 0))
+
+
+def saved_or_measured(key: object, measure: Callable[[Path], Run], reuse: Reuse, progress: Progress) -> Run:
     """`measure` writes its capture and snapshots into the folder that it is given."""
     folder = runs_root() / digest(key)
-    with FileLock(folder.with_suffix(".lock")):
-        saved = load(folder)
-        if saved and not fresh and all(signature(Path(path)) == was for path, was in saved.inputs.items()):
+    with locked(folder, progress):
+        if saved := reusable(folder, reuse):
             os.utime(folder)
             return saved
         for abandoned in folder.parent.glob(f"{folder.name}-*"):
@@ -65,6 +106,7 @@ def saved_or_measured(key: object, measure: Callable[[Path], Run], *, fresh: boo
             draft = private_folder(Path(holder, "run"))
             Path(holder, ".gitignore").write_text("*\n")
             run = measure(draft)
+            progress("saving", 0)  # raises if the run was cancelled, and so may have been cut short
             write(run, draft)
             if folder.exists():
                 folder.rename(Path(holder, "old"))

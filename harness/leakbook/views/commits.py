@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from leakbook.history.bench import Subject
+from leakbook.case.subject import Subject
 from leakbook.history.bisection import NothingToFollow, find_culprit
 from leakbook.history.span import NoSpan, find_span
 from leakbook.history.suspects import rank

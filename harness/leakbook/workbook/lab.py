@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from leakbook.case.launch import kernel_variables
 from leakbook.environments.cache import built
 from leakbook.errors import CaseError
-from leakbook.investigation import CASE_VARIABLE, FOLDER_VARIABLE, load
+from leakbook.investigation import load
 from leakbook.render.phases import ROADMAP
 from leakbook.workbook.kernel import KERNEL_COMMAND
 from leakbook.workbook.notebooks import IN_A_WHEEL, SHIPPED, copy_missing, own_notebooks
@@ -38,8 +39,7 @@ def open_lab(target: str | None, options: Sequence[str]) -> NoReturn:
     kernels = built("kernels", KERNEL_COMMAND, write_kernel)
     env = {
         **os.environ,
-        CASE_VARIABLE: case.case.target,
-        FOLDER_VARIABLE: os.getcwd(),
+        **kernel_variables(case.case.target),
         "JUPYTER_PATH": os.pathsep.join(filter(None, [str(kernels), os.environ.get("JUPYTER_PATH")])),
     }
     settings = [

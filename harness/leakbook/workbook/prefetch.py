@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Set
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
-import psutil
-
-from leakbook.errors import SetupError, TargetError
-from leakbook.history.bench import default_jobs
 from leakbook.investigation import Investigation
-from leakbook.process.job import KEEPER
+from leakbook.sampling.scheduler import Scheduler
 from leakbook.views.stress import trials
 
 
@@ -40,32 +33,7 @@ def jobs_for(case: Investigation, phases: Set[str]) -> list[Callable[[], object]
 
 
 def prefetch(investigation: Investigation, phases: Set[str]) -> None:
-    try:
-        side_by_side(investigation, phases)
-    except (TargetError, SetupError):  # a program with a fixed port or file fails only in company
-        for job in jobs_for(investigation, phases):
-            job()
+    def task(index: int, case: Any) -> object:
+        return jobs_for(case, phases)[index]()
 
-
-def side_by_side(investigation: Investigation, phases: Set[str]) -> None:
-    """The first failure, or Ctrl-C, ends the other runs, even in mid-step."""
-    stopping, spared = threading.Event(), psutil.Process().children(recursive=True)
-
-    def progress(activity: str, steps: int) -> None:
-        if stopping.is_set():
-            raise CancelledError
-        investigation.progress(activity, steps)
-
-    with ThreadPoolExecutor(default_jobs()) as pool:
-        try:
-            jobs = jobs_for(replace(investigation, progress=progress), phases)
-            for future in as_completed(map(pool.submit, jobs)):
-                future.result()
-        except BaseException:
-            stopping.set()
-            pool.shutdown(wait=False, cancel_futures=True)
-            for process in {*psutil.Process().children(recursive=True)} - {*spared}:
-                with suppress(psutil.Error):
-                    if str(KEEPER) not in process.cmdline():  # a keeper sweeps up after its program
-                        process.kill()
-            raise
+    Scheduler(investigation).run_all([partial(task, n) for n in range(len(jobs_for(investigation, phases)))])

@@ -1,0 +1,43 @@
+"""The one builder of the commands that leakbook shows. None holds a URL's credentials or query."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from leakbook.case.redaction import redacted
+from leakbook.case.settings import Case
+from leakbook.model.run import Plan
+
+
+def run_options(plan: Plan, python: str | None = None, requirements: Sequence[str] = ()) -> dict[str, Any]:
+    """The options that every measuring command takes, by their keywords in `leakbook.load`."""
+    options = {
+        "steps": plan.steps,
+        "max_seconds": plan.max_seconds,
+        "max_memory": plan.max_memory,
+        "python": python,
+        "requirements": [redacted(each) for each in requirements],
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+def check_arguments(case: Case, variant: str, plan: Plan) -> list[str]:
+    """What `check` needs, besides those options, to repeat a run."""
+    arguments = ["--variant", variant] if case.settings.variants else []
+    if plan.stress:
+        arguments.append("--stress")
+    if plan.concurrency > 1:
+        arguments += ["--concurrency", str(plan.concurrency)]
+    return arguments
+
+
+def command_line(name: str, target: str, arguments: Sequence[str], options: Mapping[str, Any]) -> str:
+    words = ["leakbook", name, target, *arguments]
+    for option, value in options.items():
+        if option == "requirements":
+            words += [word for each in value for word in ("--with", each)]
+        else:
+            words += ["--" + option.replace("_", "-"), str(value)]
+    return shlex.join(map(redacted, words))

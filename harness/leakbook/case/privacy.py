@@ -1,0 +1,40 @@
+"""Keeps this machine's paths out of what is shared."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from leakbook.case.launch import shell_folder
+
+
+def is_nearby(path: Path) -> bool:
+    """Whether it can be named from the shell's folder without naming anyone's home."""
+    here, home = shell_folder(), Path.home()
+    above_homes = here != home and home.is_relative_to(here)
+    return Path(os.path.abspath(path)).is_relative_to(here) and not above_homes
+
+
+def shareable(path: Path) -> str:
+    """From the shell's folder if it lies within, and otherwise by its name alone."""
+    path = Path(os.path.abspath(path))
+    return str(path.relative_to(shell_folder())) if is_nearby(path) else path.name
+
+
+def scrubbed(text: str, folders: Iterable[Path] = ()) -> str:
+    """The last line of defence, for paths in source lines and in the output of a user's own cells.
+
+    Only folders of this machine are replaced: /home/feed may well be a route.
+    """
+    names = {Path(sys.prefix): "<python>", shell_folder(): "."}
+    names |= {folder: shareable(folder) for folder in folders}
+    # /app or /tmp says nothing about its owner, and may well be a route or a string in the source.
+    names = {path: name for path, name in names.items() if len(path.parts) > 2} | {Path.home(): "~"}
+    spellings = {str(each): name for path, name in names.items() for each in (path, path.resolve())}
+    for path in sorted(spellings.keys() - {os.sep}, key=len, reverse=True):
+        name = spellings[path].replace("\\", r"\\")
+        text = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-])", name, text) if path in text else text
+    return text

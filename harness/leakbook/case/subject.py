@@ -1,0 +1,123 @@
+"""A case with the caller's options in force."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from leakbook.case.commands import check_arguments, command_line, run_options
+from leakbook.case.privacy import shareable
+from leakbook.case.settings import Case, Variant
+from leakbook.model.contracts import Progress, silent
+from leakbook.model.run import Plan, Run
+
+SETS_APART = {"patch", "ref", "requirements"}
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """Which saved runs may stand in for a measurement."""
+
+    fresh: bool = False
+    """None from before `since`."""
+    since: float | None = None
+    """When the report began. A run saved after that is the report's own, and does not count as reused."""
+
+
+@dataclass(frozen=True, repr=False)
+class Subject:
+    """What is measured: a case, and the options laid over it. It knows its variants' roles, where its
+    files are and how a page may name it, and runs nothing itself."""
+
+    case: Case
+    plan: Plan
+    python: str | None = None
+    requirements: tuple[str, ...] = ()
+    progress: Progress = silent
+    reuse: Reuse = Reuse()
+
+    def __repr__(self) -> str:
+        return f"<case {self.target}, with variants {', '.join(self.case.variants)}>"
+
+    def variant(self, name: str) -> Variant:
+        """As the case declares it, with the caller's interpreter and requirements laid over it."""
+        declared = self.case.variant(name)
+        overridden = set(map(package_name, self.requirements))
+        kept = [each for each in declared.requirements if package_name(each) not in overridden]
+        changes = {"python": self.python or declared.python, "requirements": (*kept, *self.requirements)}
+        return declared.model_copy(update=changes)
+
+    def named(self, variant: str | None) -> str:
+        """`bad` is a role: in a case with no such variant, it means the one under suspicion."""
+        return self.case.default_variant if variant in (None, "bad") else str(variant)
+
+    def has_besides(self, variant: str) -> bool:
+        """Whether the case has that variant besides the suspect."""
+        return variant in self.case.variants and variant != self.case.default_variant
+
+    @property
+    def fixed_variant(self) -> str | None:
+        return "fixed" if self.has_besides("fixed") else None
+
+    @property
+    def monitored_variant(self) -> str:
+        """The code as it stands, which is where a merged fix ends up. Failing that, the fix."""
+        names = (self.case.default_variant, *self.case.variants)
+        plain = (name for name in names if not self.case.variant(name).model_fields_set & SETS_APART)
+        return next(plain, self.fixed_variant or names[0])
+
+    @property
+    def home(self) -> Path:
+        """Where the case's notes, history and notebooks are. A bare scenario has a folder beside it."""
+        target = Path(self.case.target)
+        is_folder = target.suffix == ".toml" or (
+            "::" not in self.case.target and self.case.settings.scenario != target.name
+        )
+        return self.case.folder if is_folder else self.case.folder / f"{self.case.name}.leakbook"
+
+    @property
+    def target_path(self) -> tuple[Path, str]:
+        """The target's folder or file, and the rest of a pytest node id."""
+        path, separator, test = self.case.target.partition("::")
+        if self.home == self.case.folder:
+            return self.home / Path(path).name if path.endswith(".toml") else self.home, ""
+        return self.case.folder / (path if separator else Path(path).name), separator + test
+
+    @property
+    def target(self) -> str:
+        """As a page may show it."""
+        path, test = self.target_path
+        return shareable(path) + test
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of `load`, as a page may show them."""
+        python = shareable(Path(self.python)) if self.python and os.path.isabs(self.python) else self.python
+        # Without the dot, a folder's name would be looked up in the package index.
+        requirements = [
+            f"./{shareable(Path(each))}" if os.path.isabs(each) else each for each in self.requirements
+        ]
+        return run_options(self.plan, python, requirements)
+
+    def command(self, name: str, *arguments: str) -> str:
+        """A leakbook command on this case, with the options in force and no path of this machine."""
+        return command_line(name, self.target, arguments, self.options)
+
+    def check_command(self, run: Run, *arguments: str) -> str:
+        same_run = check_arguments(self.case, run.variant, run.plan)
+        return replace(self, plan=run.plan).command("check", *same_run, *arguments)
+
+
+def package_name(requirement: str) -> str:
+    """Of a pip or npm requirement. A path or a bare URL stands for itself."""
+    try:
+        return canonicalize_name(Requirement(requirement).name)
+    except InvalidRequirement:
+        if requirement.startswith((".", "/")) or "://" in requirement:
+            return requirement
+        return canonicalize_name(requirement[:1] + requirement[1:].partition("@")[0])  # @scope/name@range
