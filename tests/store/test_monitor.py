@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from leakbook.errors import StoreError
-from leakbook.store.monitoring import Record, append, read_history
+from leakbook.store.monitoring import Record, append, damage_warning, read_history
 from leakbook.views.monitoring import Monitoring
 from reports import SHOP, WHOLE_FIX, report, shop_case
 from support import REPOSITORY, conda, leakbook, write
@@ -83,6 +83,19 @@ def test_concurrent_writers_lose_nothing_after_a_torn_line(tmp_path):
     assert read_history(file) == records
 
 
+def test_unreadable_lines_are_reported_by_number(tmp_path):
+    scenario = write(tmp_path / "job.py", "def step(): pass")
+    line = record(0).model_dump_json()
+    file = write(tmp_path / "history.jsonl", f"<<<<<<< HEAD\n{line}\n\n[1]\n{line[:40]}")
+    options = ["--history", file, "--summary", tmp_path / "summary.md", "--steps", 300, "--json"]
+    done = leakbook("monitor", scenario, *options)
+    assert json.loads(done.stdout)["unreadable_lines"] == [1, 4, 5]
+    for text in (done.stderr, (tmp_path / "summary.md").read_text()):
+        assert "Lines 1, 4, 5 of history.jsonl cannot be read" in text
+    assert len(read_history(file)) == 2
+    assert damage_warning(write(file, f"{line}\n\n")) is None
+
+
 def test_full_disk_adds_no_half_line(tmp_path):
     append(file := tmp_path / "history.jsonl", record(0))
     before = file.read_bytes()
@@ -115,7 +128,7 @@ def test_workflow_keeps_the_history_and_writes_the_summary(tmp_path):
     origin = shop_case(tmp_path / "origin/leaks/checkout", source=SHOP + WHOLE_FIX).parent.parent
     git(origin, "init")
     committed(origin)
-    workflow = yaml.safe_load(WORKFLOW)
+    workflow = yaml.safe_load(WORKFLOW.replace('monitor "$CASE"', 'monitor "$CASE" --steps 300'))
     for job in (tmp_path / "first", tmp_path / "second"):
         git(tmp_path, "clone", origin, job / "checkout")
         env = (

@@ -33,7 +33,14 @@ def command(
     from leakbook.render.blocks import Code, Group, Heading
     from leakbook.render.inline import plain
     from leakbook.render.text import describe
-    from leakbook.store.monitoring import HISTORY_FILE, append, read_history, record_of
+    from leakbook.store.monitoring import (
+        HISTORY_FILE,
+        append,
+        damage_warning,
+        read_history,
+        record_of,
+        unreadable_lines,
+    )
 
     with progress_line() as progress:
         case = leakbook.load(target, progress=progress, **options)
@@ -43,17 +50,22 @@ def command(
     append(history, record := record_of(case.case, run))
     monitoring = case.monitoring(run.variant, history)
     answer = monitoring.answer()
+    if warning := damage_warning(history):
+        click.echo(f"leakbook: {warning}", err=True)
     if summary:
         text = Group(
             Heading(case.case.title, 2), answer, Code(describe(run.result), "text"), monitoring.table()
         )
         with summary.open("a", encoding="utf-8") as file:
             file.write(case.scrubbed(text.markdown()) + "\n\n")
+            if warning:
+                file.write(f"{warning}\n\n")
     if as_json:
         health = {
             "state": answer.state,
             "health": plain(answer.sentence),
             "measurements": len(monitoring.records),
+            "unreadable_lines": unreadable_lines(history),
         }
         print_json(
             {
