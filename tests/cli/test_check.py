@@ -23,6 +23,16 @@ def test_the_text_gives_the_verdict_first_and_then_each_finding():
     assert rows[-1].startswith("remedy remove the listener")
 
 
+def test_variants_keep_their_roles_in_capitals_and_the_measured_one_is_named(tmp_path):
+    write(tmp_path / "job.py", "import os\nkept = []\ndef step(): kept.extend(os.getenv('KEEP', '') * 50)")
+    variants = '[variants.Good]\n[variants.Bad]\nenv = { KEEP = "x" }'
+    done = leakbook(
+        "check", write(tmp_path / "case.toml", f'scenario = "job.py"\n{variants}'), "--steps", 300
+    )
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1] == "Measured variant Bad. For Good, use --variant."
+
+
 def test_json_stays_one_document_when_the_program_prints(tmp_path):
     result = check(write(tmp_path / "noisy.py", "def step(): print('{')"), "--steps", 100)
     assert result["verdict"] == "no-leak"

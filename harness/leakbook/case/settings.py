@@ -48,7 +48,7 @@ class Variant(Section):
     env: dict[str, str] = {}
 
 
-class Server(Section):
+class ServerSettings(Section):
     command: Command
     url: str = "http://127.0.0.1:{port}/"
     method: str = "GET"
@@ -75,7 +75,7 @@ class Server(Section):
         return OWN_SERVER.sub(r"\g<path>", self.url) or "/"
 
 
-class Stress(Section):
+class StressSettings(Section):
     concurrency: int = Field(default=8, ge=1)
     memory_limit: Annotated[int, BeforeValidator(parse_size), Field(gt=0)] = 10**9
     steps_per_second: float = Field(default=10, gt=0)
@@ -89,11 +89,11 @@ class Settings(Section):
     scenario: str | None = None
     pytest: str | None = None
     command: Command | None = None
-    server: Server | None = None
+    server: ServerSettings | None = None
     repo: str | None = None
     accept: Names = ()
     budget: Annotated[int, BeforeValidator(parse_size)] = 0
-    stress: Stress = Stress()
+    stress: StressSettings = StressSettings()
     variants: dict[str, Variant] = {}
 
     @model_validator(mode="after")
@@ -124,14 +124,20 @@ class Case:
 
     @property
     def default_variant(self) -> str:
-        """The one under suspicion."""
-        others = [name for name in self.variants if name not in ("good", "fixed")]
-        return "bad" if "bad" in others else (others or list(self.variants))[0]
+        """The one under suspicion: bad, or else the first that is neither good nor fixed."""
+        others = [name for name in self.variants if name.lower() not in ("good", "fixed")]
+        return self.variant_in_role("bad") or (others or list(self.variants))[0]
+
+    def variant_in_role(self, role: str) -> str | None:
+        """The name of the good, bad or fixed variant, however it is capitalised."""
+        if role in self.variants:
+            return role
+        return next((name for name in self.variants if name.lower() == role), None)
 
     def variant(self, name: str) -> Variant:
-        if name not in self.variants:
+        if not (declared := self.variant_in_role(name)):
             raise CaseError(f"{self.name} has no variant {name!r}. Choose from: {', '.join(self.variants)}.")
-        return self.variants[name]
+        return self.variants[declared]
 
     @property
     def scenario(self) -> tuple[Path, str]:
@@ -207,7 +213,7 @@ def complaint(error: ErrorDetails) -> str:
     where = ".".join([*tables, key])
     if error["type"] != "extra_forbidden":
         return f"{where}: {error['msg'].removeprefix('Value error, ')}".lstrip(": ")
-    sections: dict[str, Any] = {"variants": Variant, "server": Server, "stress": Stress}
+    sections: dict[str, Any] = {"variants": Variant, "server": ServerSettings, "stress": StressSettings}
     fields = (sections[tables[0]] if tables else Settings).model_fields
     known = [field.alias or name for name, field in fields.items()]
     if tables and key in Settings.model_fields:

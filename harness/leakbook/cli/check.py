@@ -24,10 +24,20 @@ def command(target: str, variant: str | None, as_json: bool, **options: Any) -> 
     from leakbook.render.text import describe
 
     with progress_line() as progress:
-        run = leakbook.load(target, progress=progress, **options).check(variant)
+        case = leakbook.load(target, progress=progress, **options)
+        run = case.check(variant and (case.case.variant_in_role(variant) or variant))
     if as_json:
         so_far = {"samples": run.samples} if run.result.verdict == "inconclusive" else {}
         print_json({**run.result.to_dict(), "variant": run.variant, **vars(run.provenance), **so_far})
     else:
         click.echo(describe(run.result))
+        if declared := list(case.case.settings.variants):
+            click.echo(f"\n{which_variant(run.variant, declared)}")
     return EXIT_STATUS[run.result.verdict]
+
+
+def which_variant(measured: str, declared: list[str]) -> str:
+    sentence = f"Measured variant {measured}."
+    if others := [name for name in declared if name != measured]:
+        sentence += f" For {' or '.join(others)}, use --variant."
+    return sentence
