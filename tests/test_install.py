@@ -52,7 +52,7 @@ def run(command, folder, *arguments, status=0):
 
 def test_init_check_and_report(command, tmp_path):
     run(command, tmp_path, "init", "case")
-    assert run(command, tmp_path, "check", "case")["verdict"] == "no-leak"
+    assert run(command, tmp_path, "check", "case", "--steps", "300")["verdict"] == "no-leak"
     phases = run(command, tmp_path, "report", "case", "--steps", "200")["phases"]
     assert [each["state"] for each in phases[:2]] == ["no leak", "level"]
     assert all((tmp_path / "reports/case" / each["page"]).is_file() for each in phases)
@@ -60,7 +60,7 @@ def test_init_check_and_report(command, tmp_path):
 
 def test_a_real_leak_and_its_fix(command, tmp_path):
     shutil.copytree(CASES / "aiohttp-not-found", tmp_path / "case")
-    (fix,) = run(command, tmp_path, "report", "case", "--phase", "fix_design")["phases"]
+    (fix,) = run(command, tmp_path, "report", "case", "--phase", "fix_design", "--steps", "300")["phases"]
     assert fix["state"] == "done" and "aiohttp.web_app._build_middlewares" in fix["answer"]
 
 

@@ -2,23 +2,22 @@
 
 import json
 import os
-import zipfile
 
 import pytest
 
 from histories import CLEAN, LEAKING, SCENARIO, git, long_history, make_history, state_of
+from indexes import PACKAGE, publish
 from support import leakbook, need, write
 
-MODULE, PACKAGE = "shop.py", "leakbook-test-shop"
+MODULE = "shop.py"
 RELEASING = LEAKING.replace("        return len", "        open_carts.remove(cart)\n        return len")
 
 
 def bisect(folder, *arguments, steps=200, scenario=SCENARIO, name="scenario.py", **options):
     if not (folder / name).exists():
         write(folder / name, scenario)
-    done = leakbook(
-        "bisect", folder / name, *arguments, *["--steps", steps] * bool(steps), "--json", **options
-    )
+    length = ["--steps", steps] if steps else []
+    done = leakbook("bisect", folder / name, *arguments, *length, "--json", **options)
     result = json.loads(done.stdout)
     assert done.returncode == (2 if "error" in result else 0), done.stderr
     return result
@@ -159,22 +158,6 @@ def test_suspects_rank_by_paths_and_terms_without_a_reproduction(tmp_path):
     assert [(each["commit"], each["tier"]) for each in suspects] == list(
         zip(hashes[1:], ["primary", "related", "set aside"], strict=True)
     )
-
-
-def publish(index, version, text, yanked=False):
-    name = f"leakbook_test_shop-{version}"
-    (folder := index / PACKAGE).mkdir(parents=True, exist_ok=True)
-    files = {
-        MODULE: write(index / MODULE, text).read_text(),
-        f"{name}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {PACKAGE}\nVersion: {version}\n",
-        f"{name}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    with zipfile.ZipFile(wheel := folder / f"{name}-py3-none-any.whl", "w") as archive:
-        for path, content in files.items():
-            archive.writestr(path, content)
-        archive.writestr(f"{name}.dist-info/RECORD", "".join(f"{path},,\n" for path in files))
-    with (folder / "index.html").open("a") as page:
-        page.write(f'<a href="{wheel.name}"{" data-yanked" * yanked}>{wheel.name}</a>\n')
 
 
 def test_releases_come_from_the_users_index_without_yanked_ones_or_pre_releases(tmp_path):

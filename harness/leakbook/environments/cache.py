@@ -7,20 +7,18 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
-from leakbook.errors import SetupError
-
 COMPLETE = ".leakbook-complete"
-LOG_LINES = 25
 MOST_BYTES = 10_000_000_000
+"""Room for a few dozen environments, which a bisection of releases needs."""
 IN_USE_SECONDS = 3600
+"""A folder that was used this recently may belong to a run that is still going."""
 BYTECODE = "bytecode"
 OUR_NAME = re.compile(rf"[0-9a-f]{{20}}|{BYTECODE}")
 
@@ -95,24 +93,3 @@ def last_used(folder: Path) -> float:
     with suppress(FileNotFoundError):
         return folder.stat().st_mtime
     return 0
-
-
-def run_tool(
-    command: Sequence[str | Path], failure: str, cwd: Path | None = None, env: Mapping[str, str] | None = None
-) -> str:
-    """Its standard output. `failure` says what could not be done, and what to do about it."""
-    try:
-        done = subprocess.run(
-            command,
-            cwd=cwd,
-            env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except OSError as error:
-        raise SetupError(f"{failure}\n{command[0]}: {error.strerror}") from None
-    if done.returncode:
-        raise SetupError("\n".join([failure, *(done.stdout + done.stderr).splitlines()[-LOG_LINES:]]))
-    return done.stdout

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from leakbook.case.settings import Case, Variant
 from leakbook.environments import patches, python_env
-from leakbook.environments.cache import COMPLETE, built, run_tool
+from leakbook.environments.cache import COMPLETE, built
 from leakbook.environments.git import Repository, repository_around
 from leakbook.environments.source_folders import (
     copy_tree,
@@ -26,6 +26,7 @@ from leakbook.environments.source_folders import (
     tree_signature,
 )
 from leakbook.environments.toolchains import PythonToolchain, toolchain_for
+from leakbook.environments.tools import run_tool
 from leakbook.model.contracts import Environment
 
 COPIED_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
@@ -44,8 +45,12 @@ def workload_file(case: Case) -> Path | None:
 
 
 @dataclass(frozen=True)
-class Source:
-    """The code that a variant names: a commit, or the working tree."""
+class Checkout:
+    """The code that a variant names: a commit, or the working tree.
+
+    With a `ref` or a `build`, `check_out` makes a copy in the cache. The copy gets today's workload files
+    (the overlay), then the patch, then the build. Otherwise the working tree is used where it is.
+    """
 
     case: Case
     variant: Variant
@@ -94,7 +99,7 @@ class Source:
 
     @cached_property
     def overlay(self) -> list[Path]:
-        """Every commit runs the same workload, with whichever of its neighbours that commit lacks."""
+        """Today's workload file, and the files beside it that the commit lacks, so all run the same steps."""
         if not self.commit:
             return []
         file = workload_file(self.case)
@@ -108,7 +113,7 @@ class Source:
         return sorted(files)
 
     def neighbours(self, folder: Path) -> Iterator[Path]:
-        """Among the project's own modules, a tracked file that the commit lacks belongs to a later one."""
+        """The workload's helper files. In a source folder only untracked ones count: the rest are code."""
         project = project_root(folder)
         in_package = any((each / "__init__.py").exists() for each in (folder, folder.parent))
         if folder in import_roots(project) or (in_package and not folder.name.startswith("test")):
@@ -177,7 +182,7 @@ class Source:
         """A Python build gets an environment of its own, since it may well install into it."""
         executable, variables = environment.executable, dict(environment.env)
         if self.variant.build and self.is_python:
-            executable = python_env.layered_over(executable, home)
+            executable = python_env.layered_over(executable, home, self.case.folder)
             variables |= {"VIRTUAL_ENV": str(home)}
         variables["PATH"] = os.pathsep.join([str(executable.parent), os.environ.get("PATH", os.defpath)])
         installs = any(word in ("ci", "install", "i", "yarn") for word in self.variant.build or ())
@@ -221,7 +226,7 @@ class Source:
 
 
 def is_source_in(path: Path, root: Path) -> bool:
-    """As opposed to a package installed in an environment that lives there."""
+    """Whether it is the project's own file, and not in an environment that lives under the root."""
     if not path.is_relative_to(root):
         return False
     between = [each for each in (path, *path.parents) if each.is_relative_to(root) and each != root]
@@ -249,5 +254,5 @@ def named_package(project: Path) -> Path:
 
 
 def commands_in(words: Sequence[str]) -> list[list[str]]:
-    """`npm ci && npm run build` is two."""
+    """Splits `npm ci && npm run build` into its commands."""
     return [list(run) for joins, run in itertools.groupby(words, lambda word: word == "&&") if not joins]

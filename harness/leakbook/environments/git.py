@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from leakbook.environments.cache import run_tool
+from leakbook.environments.tools import run_tool
 from leakbook.errors import CaseError, SetupError
 
 # Inside a hook or `git rebase --exec`, these would turn every command on the user's own index and files.
@@ -15,6 +18,7 @@ SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
+    "diff.suppressBlankEmpty=false",
     "log.showSignature=false",
     "log.follow=false",
     "commit.gpgSign=false",
@@ -30,15 +34,24 @@ GIT = (
     *("git", "--no-optional-locks", "--literal-pathspecs"),
     *(word for setting in SETTINGS for word in ("-c", setting)),
 )
+LFS_SETTING = re.compile(
+    r"remote\..*\.(lfs)?url|remote\.lfsdefault|lfs\.(?!storage).*|(filter\.lfs|credential|http|url)\..*"
+    r"|core\.sshcommand"
+)
+"""What Git LFS needs from a clone's own configuration to download a file."""
+LFS_IS_OPTIONAL = [("lfs.skipdownloaderrors", "true"), ("filter.lfs.required", "false")]
+"""A file that cannot be downloaded stays a pointer, since most scenarios never read it."""
 
 
 @dataclass(frozen=True)
 class Repository:
     root: Path
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The environment of each git command."""
 
     def git(self, *arguments: str | Path, failure: str | None = None) -> str:
         failure = failure or f"`git {arguments[0]}` failed in {self.root.name}."
-        return run_tool([*GIT, "-C", self.root, *arguments], failure)
+        return run_tool([*GIT, "-C", self.root, *arguments], failure, env=self.variables)
 
     def commit(self, ref: str) -> str:
         """Its full hash."""
@@ -63,7 +76,7 @@ class Repository:
         facts = self.git("rev-parse", "--path-format=absolute", "--git-common-dir", "--show-object-format")
         store, object_format = facts.splitlines()
         folder.mkdir(parents=True, exist_ok=True)
-        copy = Repository(folder)
+        copy = Repository(folder, self.lfs_variables())
         plain = ("-c", "init.defaultRefFormat=files")
         copy.git(*plain, "init", "--quiet", "--template=", f"--object-format={object_format}")
         (folder / ".git/objects/info/alternates").write_text(f"{store}/objects\n", "utf-8")
@@ -73,6 +86,20 @@ class Repository:
         (folder / ".git/packed-refs").write_text(tags, "utf-8")  # builds read their version from tags
         copy.switch(commit)
         return copy
+
+    def lfs_variables(self) -> dict[str, str]:
+        """A clone has the LFS files of the commits that it checked out. Others must come from its remote.
+
+        The settings may hold a token, so they travel in the environment and are never written to the cache.
+        """
+        entries = self.git("config", "--local", "--includes", "--list", "-z").split("\0")
+        pairs = (entry.partition("\n") for entry in entries)
+        settings = [(key, value) for key, _, value in pairs if LFS_SETTING.fullmatch(key)] + LFS_IS_OPTIONAL
+        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        variables = {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_TERMINAL_PROMPT": "0"}
+        for number, (key, value) in enumerate(settings, first):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables
 
     def switch(self, commit: str) -> None:
         """Only for a borrowed repository."""

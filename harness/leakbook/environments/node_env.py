@@ -10,10 +10,13 @@ from functools import cache
 from pathlib import Path
 
 from leakbook.case.settings import Case, Variant
-from leakbook.environments.cache import built, run_tool
+from leakbook.environments.cache import built
+from leakbook.environments.npm import registry_identity, run_npm
+from leakbook.environments.requirements import package_of
 from leakbook.environments.source_folders import tree_signature
+from leakbook.environments.tools import run_tool
 from leakbook.errors import SetupError
-from leakbook.runtimes.v8.locations import PACKAGES, SUFFIXES
+from leakbook.runtimes.v8.locations import PACKAGES, SUFFIXES, versions_of
 
 OLDEST = (20, 6)
 NODE_COMMANDS = ("node", "nodejs", "npm", "npx", "pnpm", "yarn", "tsx")
@@ -76,16 +79,18 @@ def local_path(requirement: str, folder: Path) -> Path | None:
 
 
 def identity(node: Path, requirements: Sequence[str], folder: Path) -> list[object]:
-    """Packages that are files or folders change under the same name."""
+    """With what can change under the same requirements: a local file or folder, or the registry."""
     paths = filter(None, (local_path(each, folder) for each in requirements))
-    return [node.resolve(), version_of(str(node)), [tree_signature(path) for path in paths if path.exists()]]
+    origins: list[object] = [tree_signature(path) for path in paths if path.exists()]
+    if requirements:
+        origins.append(registry_identity(folder))
+    return [node.resolve(), version_of(str(node)), origins]
 
 
 def with_packages(node: Path, requirements: Sequence[str], folder: Path, *, scripts: bool) -> Path:
     """A node_modules folder. Install scripts run a stranger's code, so they need asking for."""
 
     def build(home: Path) -> None:
-        (home / "package.json").write_text('{"private": true}\n')
         options = [
             "--no-audit",
             "--no-fund",
@@ -93,12 +98,20 @@ def with_packages(node: Path, requirements: Sequence[str], folder: Path, *, scri
             f"--ignore-scripts={str(not scripts).lower()}",
         ]
         wanted = [str(local_path(each, folder) or each) for each in requirements]
-        run_tool(
-            ["npm", "install", "--prefix", home, *options, "--", *wanted],
-            f"Could not install {' '.join(requirements)} with npm. Check the names and versions.",
-            home,
-            {"PATH": os.pathsep.join([str(node.parent), *os.get_exec_path()])},
-        )
+        failure = f"Could not install {' '.join(requirements)} with npm. Check the names and versions."
+        run_npm("install", *options, "--", *wanted, failure=failure, node=node, folder=folder, home=home)
+        require_versions(home / PACKAGES, requirements)
 
     key = [sorted(requirements), scripts, identity(node, requirements, folder)]
     return built("environments", key, build) / PACKAGES
+
+
+def require_versions(packages: Path, requirements: Sequence[str]) -> None:
+    """Or a verdict would be given, and cached, for another release than the one that was named."""
+    for wanted in filter(None, map(package_of, requirements)):
+        found = versions_of({packages / wanted.name: wanted.name}).get(wanted.name, "nothing of that name")
+        if wanted.version and found.partition("+")[0] != wanted.version.partition("+")[0]:
+            raise SetupError(
+                f"{wanted.name}@{wanted.version} was asked for, but npm installed {found}. "
+                "Check your registry."
+            )

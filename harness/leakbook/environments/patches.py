@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leakbook.environments.cache import built, run_tool
+from leakbook.environments.cache import built
 from leakbook.environments.source_folders import copy_tree, import_roots, tree_signature
+from leakbook.environments.tools import run_tool
 from leakbook.errors import SetupError
 from leakbook.model.contracts import Environment
 

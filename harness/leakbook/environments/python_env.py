@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.machinery
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -12,17 +13,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from leakbook.environments.cache import built, run_tool
+from leakbook.environments.cache import built
+from leakbook.environments.requirements import python_requirement
 from leakbook.environments.source_folders import enclosing_folders, tree_signature
+from leakbook.environments.tools import run_tool
+from leakbook.environments.uv import index_identity, run_uv
 from leakbook.errors import SetupError
 
 LIST_IMPORT_PATH = "import sys; print(*sys.path, sep='\\n')"
-
-
-def uv(*arguments: str | Path, failure: str, cwd: Path | None = None) -> str:
-    from uv import find_uv_bin
-
-    return run_tool([find_uv_bin(), "--quiet", "--no-python-downloads", *arguments], failure, cwd)
 
 
 def find_python(wanted: str | None, folder: Path) -> Path:
@@ -39,28 +37,51 @@ def find_python(wanted: str | None, folder: Path) -> Path:
     failure = f"There is no Python {wanted!r}. Give the path of an interpreter, or an installed version."
     if os.sep in wanted:
         raise SetupError(failure)
-    return Path(uv("python", "find", "--no-project", wanted, failure=failure).strip())
+    return Path(run_uv("python", "find", "--no-project", wanted, failure=failure, folder=folder).strip())
 
 
-def local_requirements(requirements: Sequence[str], folder: Path) -> list[object]:
-    """The state of those that are files or folders, which change under the same name."""
+def origins(requirements: Sequence[str], folder: Path) -> list[object]:
+    """What can change under the same requirements: a local file or folder, or the index."""
+    if not requirements:
+        return []
     paths = [folder / each.partition("[")[0] for each in requirements if each.startswith((".", "/"))]
-    return [tree_signature(path) for path in paths if path.exists()]
+    return [index_identity(folder), *(tree_signature(path) for path in paths if path.exists())]
 
 
 def with_packages(python: Path, requirements: Sequence[str], folder: Path) -> Path:
     def build(home: Path) -> None:
-        failure = f"Could not install {' '.join(requirements)}. Check the names and versions."
-        uv("venv", "--no-project", "--python", python, home / "env", failure=failure)
-        uv("pip", "install", "--python", home / "env", "--", *requirements, failure=failure, cwd=folder)
+        env, failure = (
+            home / "env",
+            f"Could not install {' '.join(requirements)}. Check the names and versions.",
+        )
+        run_uv("venv", "--quiet", "--no-project", "--python", python, env, failure=failure, folder=folder)
+        run_uv(
+            "pip", "install", "--quiet", "--python", env, "--", *requirements, failure=failure, folder=folder
+        )
+        require_versions(env, requirements)
 
-    key = [python.resolve(), sorted(requirements), local_requirements(requirements, folder)]
+    key = [python.resolve(), sorted(requirements), origins(requirements, folder)]
     return built("environments", key, build) / "env" / "bin" / "python"
 
 
-def layered_over(python: Path, home: Path) -> Path:
+def require_versions(env: Path, requirements: Sequence[str]) -> None:
+    """Or a verdict would be given, and cached, for another release than the one that was named."""
+    folders = list(map(str, env.glob("lib/*/site-packages")))
+    for wanted in filter(None, map(python_requirement, requirements)):
+        if not wanted.specifier or wanted.marker:  # a marker is about that interpreter, not ours
+            continue
+        found = [each.version for each in importlib.metadata.distributions(name=wanted.name, path=folders)]
+        if not any(wanted.specifier.contains(version, prereleases=True) for version in found):
+            raise SetupError(
+                f"{wanted} was asked for, but uv installed {', '.join(found) or 'nothing of that name'}. "
+                "Check your package index."
+            )
+
+
+def layered_over(python: Path, home: Path, folder: Path) -> Path:
     """A new environment, with pip, that sees the packages of this one and cannot change them."""
-    uv("venv", "--no-project", "--seed", "--python", python, home, failure="Could not make an environment.")
+    options = ("--quiet", "--no-project", "--seed", "--python", python)
+    run_uv("venv", *options, home, failure="Could not make an environment.", folder=folder)
     beneath = "".join(f"import site; site.addsitedir({str(each)!r})\n" for each in package_folders(python))
     (package_folders(home / "bin" / "python")[0] / "zz-beneath.pth").write_text(beneath, "utf-8")
     return home / "bin" / "python"
@@ -82,7 +103,7 @@ def has_installed(python: Path, project: Path) -> bool:
     return any(Path(url.removeprefix("file://")).is_relative_to(project) for url in urls)
 
 
-def find_memray(python: Path, abi: str) -> Path:
+def find_memray(python: Path, project: Path, abi: str) -> Path:
     """A folder that holds memray alone, built for that Python, in the version that reads its captures."""
     spec = importlib.util.find_spec("memray")
     assert spec and spec.origin
@@ -96,6 +117,6 @@ def find_memray(python: Path, abi: str) -> Path:
         else:
             failure = f"memray {version} cannot be installed for {python}. Name another with --python."
             install = ("--python", python, "--target", folder, "--no-deps", f"memray=={version}")
-            uv("pip", "install", *install, failure=failure)
+            run_uv("pip", "install", "--quiet", *install, failure=failure, folder=project)
 
     return built("memray", [version, abi], build)

@@ -20,7 +20,7 @@ class Toolchain(Protocol):
     def executable(self) -> Path: ...
 
     def identity(self) -> object:
-        """Changes when the executable or a local requirement does."""
+        """Changes when the executable, a local requirement or the package index does."""
 
     def install(self, environment: Environment) -> Environment:
         """With the variant's requirements, in a cached folder of their own."""
@@ -40,8 +40,8 @@ class PythonToolchain:
 
     def identity(self) -> object:
         python = self.executable()
-        local = python_env.local_requirements(self.variant.requirements, self.case.folder)
-        return [python, python.resolve(), local]
+        origins = python_env.origins(self.variant.requirements, self.case.folder)
+        return [python, python.resolve(), origins]
 
     def install(self, environment: Environment) -> Environment:
         python = python_env.with_packages(environment.executable, self.variant.requirements, self.case.folder)
@@ -51,7 +51,8 @@ class PythonToolchain:
         return python_env.package_folders(environment.executable)
 
     def runtime(self, environment: Environment) -> Runtime:
-        return CPython(environment, cache_root(), partial(python_env.find_memray, environment.executable))
+        find_memray = partial(python_env.find_memray, environment.executable, self.case.folder)
+        return CPython(environment, cache_root(), find_memray)
 
 
 @dataclass(frozen=True)

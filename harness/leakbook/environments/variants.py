@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leakbook.case.settings import Case, Variant
 from leakbook.environments import python_env
-from leakbook.environments.checkouts import Source, is_source_in, workload_file
+from leakbook.environments.checkouts import Checkout, is_source_in, workload_file
 from leakbook.environments.patches import patched
 from leakbook.environments.source_folders import enclosing_folders, import_roots, project_root
 from leakbook.environments.toolchains import toolchain_for
@@ -18,24 +18,24 @@ PROBE = Path(__file__).parent.parent / "probe"
 
 
 def prepare(case: Case, variant: Variant) -> Environment:
-    toolchain, source = toolchain_for(case, variant), Source(case, variant)
+    toolchain, checkout = toolchain_for(case, variant), Checkout(case, variant)
     environment = Environment(
         executable=toolchain.executable(),
         cwd=case.folder,
         env=variant.env,
         last_roots=import_roots(project_root(case.folder)),
     )
-    if source.is_copied:
-        environment = checked_out(source, environment)
+    if checkout.is_copied:
+        environment = checked_out(checkout, environment)
     elif variant.requirements:
         environment = toolchain.install(environment)
     if is_working_tree(case, variant):
         environment = replace(
-            environment, first_roots=source.first_roots(environment) + environment.first_roots
+            environment, first_roots=checkout.first_roots(environment) + environment.first_roots
         )
-    if variant.patch and not source.patch_base:
+    if variant.patch and not checkout.patch_base:
         beside = [case.scenario[0].parent] if case.settings.scenario else []
-        repo = [source.root] if is_working_tree(case, variant) else []
+        repo = [checkout.root] if is_working_tree(case, variant) else []
         sources = [*map(environment.locate, [*enclosing_folders(case.folder), *beside]), *repo]
         packages = toolchain.package_folders(environment)
         environment = patched(environment, case.path(variant.patch), sources, packages)
@@ -48,13 +48,13 @@ def is_working_tree(case: Case, variant: Variant) -> bool:
     return bool(named) and not (variant.ref or variant.build)
 
 
-def checked_out(source: Source, environment: Environment) -> Environment:
+def checked_out(checkout: Checkout, environment: Environment) -> Environment:
     """A requirement that is a folder of the repository, such as ".", is installed from the checkout."""
-    case, variant = source.case, source.variant
+    case, variant = checkout.case, checkout.variant
     local = {
         each: path
         for each in variant.requirements
-        if each.startswith((".", "/")) and (path := case.path(each).resolve()).is_relative_to(source.root)
+        if each.startswith((".", "/")) and (path := case.path(each).resolve()).is_relative_to(checkout.root)
     }
 
     def install(environment: Environment, requirements: list[str]) -> Environment:
@@ -62,19 +62,19 @@ def checked_out(source: Source, environment: Environment) -> Environment:
         return toolchain_for(case, wanted).install(environment) if requirements else environment
 
     others = [each for each in variant.requirements if each not in local]
-    environment = source.check_out(install(environment, others))
+    environment = checkout.check_out(install(environment, others))
     if local:
         environment = install(environment, [*others, *(str(environment.locate(p)) for p in local.values())])
-    if local or python_env.has_installed(environment.executable, environment.copies[source.root]):
+    if local or python_env.has_installed(environment.executable, environment.copies[checkout.root]):
         return replace(environment, changed=())
-    return replace(environment, first_roots=source.first_roots(environment) + environment.first_roots)
+    return replace(environment, first_roots=checkout.first_roots(environment) + environment.first_roots)
 
 
 def identity(case: Case, variant: Variant) -> list[object]:
     """Changes when the variant does, short of the files that a run imports. It builds nothing."""
     patch = case.path(variant.patch) if variant.patch else None
     content = patch.read_bytes() if patch and patch.is_file() else None
-    code = [case.settings.repo, Source(case, variant).identity()]
+    code = [case.settings.repo, Checkout(case, variant).identity()]
     return [variant.model_dump(), content, code, toolchain_for(case, variant).identity()]
 
 

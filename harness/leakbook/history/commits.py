@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+
+from unidiff.patch import PatchSet
 
 from leakbook.environments.git import Repository
 from leakbook.errors import CaseError
 from leakbook.model.history import Revision
 
 MOST_COMMITS = 50_000
+"""The search keeps a bit for each pair of commits, which is 150 MB at this many."""
 PLAIN_DIFF = (
     "--no-color",
     "--no-ext-diff",
@@ -21,7 +23,7 @@ PLAIN_DIFF = (
     "--src-prefix=a/",
     "--dst-prefix=b/",
 )
-HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@ ?(.*)")
+UNIFIED_DIFF_LINE = ("@@", "+", "-", " ", "\\")
 
 
 @dataclass
@@ -84,17 +86,20 @@ def read_hunks(repository: Repository, *arguments: str) -> dict[str, list[Hunk]]
 
 
 def hunks_in(diff: str) -> Iterator[Hunk]:
-    for section in re.split(r"^diff --git .*\n", diff, flags=re.MULTILINE)[1:]:
-        head, *bodies = re.split(r"^(?=@@ -)", section, flags=re.MULTILINE)
-        names = re.findall(r"^(?:--- a|\+\+\+ b)/(.*?)\t?$", head, re.MULTILINE)
-        for body in bodies:
-            first, *lines = body.split("\n")
-            if names and (header := HUNK_HEADER.match(first)):
-                removed, added = ([line[1:] for line in lines if line[:1] == sign] for sign in "-+")
-                yield Hunk(names[-1], span(*header.group(1, 2)), span(*header.group(3, 4)), removed, added)
+    # git's own header lines are left out: in `diff --git`, a path with spaces is ambiguous.
+    lines = "".join(f"{line}\n" for line in diff.split("\n") if line.startswith(UNIFIED_DIFF_LINE))
+    for file in PatchSet(lines):
+        for hunk in file:
+            yield Hunk(
+                file.path,
+                line_indices(hunk.source_start, hunk.source_length),
+                line_indices(hunk.target_start, hunk.target_length),
+                [line.value.rstrip("\r\n") for line in hunk if line.is_removed],
+                [line.value.rstrip("\r\n") for line in hunk if line.is_added],
+            )
 
 
-def span(start: str, length: str | None) -> range:
-    """An empty span is named by the line before it."""
-    count = int(length or 1)
-    return range(int(start) - bool(count), int(start) - bool(count) + count)
+def line_indices(start: int, length: int) -> range:
+    """A diff counts from 1, and gives an empty range the number of the line before it."""
+    first = start - 1 if length else start
+    return range(first, first + length)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -11,13 +10,10 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from leakbook.environments import python_env
-from leakbook.environments.cache import run_tool
+from leakbook.environments.npm import run_npm
+from leakbook.environments.requirements import package_of
+from leakbook.environments.uv import run_uv
 from leakbook.errors import CaseError, SetupError
-
-PIN = re.compile(
-    r"(?P<name>@?[A-Za-z0-9][\w./-]*)(?P<extras>\[.*\])?\s*(?:(?:===?|@)\s*(?P<version>\d[\w.+!-]*)$)?"
-)
 
 
 def parse_version(text: str) -> Version:
@@ -31,29 +27,30 @@ def python_releases(package: str, good: Version, bad: Version, python: Path, fol
     """Between the two. uv has no listing, so it is asked for the newest release below each in turn."""
     with tempfile.TemporaryDirectory() as scratch:
         wanted, below = Path(scratch, "wanted.in"), str(bad)
-        options = ("--no-deps", "--universal", "--prerelease=disallow", "--resolution=highest", "--no-header")
+        newest = ("--no-deps", "--universal", "--prerelease=disallow", "--resolution=highest")
+        options = ("--quiet", "--no-header", "--no-annotate", *newest, "--python", python)
         failure = f"Could not list the releases of {package}. Check its name, and your package index."
         while True:
             wanted.write_text(f"{package}>={good},!={good},<{below}\n", "utf-8")
             try:
-                answer = python_env.uv(
-                    "pip", "compile", *options, "--python", python, wanted, failure=failure, cwd=folder
-                )
+                answer = run_uv("pip", "compile", *options, wanted, failure=failure, folder=folder)
             except SetupError as error:
                 if "No solution found" in str(error):
                     return
                 raise
-            below = re.findall(r"==([\w.+!]+)", answer)[0]
+            release = package_of(answer.strip())
+            if not release or not release.version or Version(release.version) >= Version(below):
+                raise SetupError(f"{failure} uv gave no release below {below}.")
+            below = release.version
             yield below
 
 
 def npm_releases(package: str, good: Version, bad: Version, node: Path, folder: Path) -> Iterator[str]:
     """Between the two. npm has no yanking: a withdrawn release is not listed."""
     failure = f"Could not list the releases of {package}. Check its name, and your npm registry."
-    path = {"PATH": os.pathsep.join([str(node.parent), *os.get_exec_path()])}
-    listing = json.loads(
-        run_tool(["npm", "view", "--json", "--", package, "versions"], failure, folder, path)
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        view = ("view", "--json", "--", package, "versions")
+        listing = json.loads(run_npm(*view, failure=failure, node=node, folder=folder, home=Path(scratch)))
     for version in [listing] if isinstance(listing, str) else listing:
         if re.fullmatch(r"\d+\.\d+\.\d+", version) and good < Version(version) < bad:
             yield version

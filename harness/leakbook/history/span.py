@@ -11,11 +11,13 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from leakbook.case.redaction import redacted
 from leakbook.case.settings import Variant
 from leakbook.case.subject import Subject
 from leakbook.environments.checkouts import repo_folder
 from leakbook.environments.git import Repository, repository_around
 from leakbook.environments.node_env import is_node
+from leakbook.environments.requirements import package_of
 from leakbook.environments.toolchains import toolchain_for
 from leakbook.errors import CaseError, SetupError
 from leakbook.history import releases
@@ -30,6 +32,8 @@ class NoSpan(CaseError):
 
 @dataclass(frozen=True)
 class Span:
+    """The commits or releases after the good one, up to the bad one. `base` has what their variants share."""
+
     base: Variant
     good: Revision
     revisions: Sequence[Revision]
@@ -39,7 +43,7 @@ class Span:
     """Where the histories of good and bad part, if good is no ancestor of bad."""
     package: str | None = None
     pin: str = ""
-    """What makes a requirement of a version: `aiohttp==`."""
+    """The start of a requirement, which a version completes: `aiohttp==`."""
 
     @property
     def bad(self) -> Revision:
@@ -54,12 +58,12 @@ class Span:
 
     def unpinned(self, revision: Revision) -> Variant:
         """For a release that cannot live with the versions that the case pins beside it."""
-        pins = [(each, releases.PIN.fullmatch(each)) for each in self.base.requirements]
-        loose = [pin["name"] + (pin["extras"] or "") if pin else each for each, pin in pins]
+        named = [(each, package_of(each)) for each in self.base.requirements]
+        loose = [package.unpinned if package and package.version else each for each, package in named]
         return self.base.model_copy(update={"requirements": (*loose, self.pin + revision.id)})
 
     def stray_code(self, run: Run) -> SetupError | None:
-        """A checkout is checked as it runs. A release must be among what the run imported."""
+        """The error if the run never imported the release. A checkout has its own check, as it runs."""
         imported = set(map(canonicalize_name, run.provenance.versions))
         if self.package and run.provenance.runtime and canonicalize_name(self.package) not in imported:
             return SetupError(
@@ -85,7 +89,7 @@ def find_span(
         raise CaseError("Give --repo to search commits or --package to search releases, not both.")
     base = subject.variant(case.default_variant)
     base = base.model_copy(update={"build": tuple(shlex.split(build))}) if build else base
-    earlier = subject.variant("good") if "good" in case.variants else Variant()
+    earlier = subject.variant(name) if (name := case.variant_in_role("good")) else Variant()
     was, now = pins(earlier), pins(base)
     changed = [name for name in now if was.get(name, now[name]) != now[name]]
     has_commits = commits or repo or earlier.ref or base.ref or base.repo or (good and case.settings.repo)
@@ -115,8 +119,8 @@ def find_span(
 
 
 def pins(variant: Variant) -> dict[str, str]:
-    found = filter(None, map(releases.PIN.fullmatch, variant.requirements))
-    return {pin["name"]: pin["version"] for pin in found if pin["version"]}
+    found = filter(None, map(package_of, variant.requirements))
+    return {package.name: package.version for package in found if package.version}
 
 
 def commit_span(base: Variant, folder: Path, good: str, bad: str) -> Span:
@@ -134,17 +138,19 @@ def commit_span(base: Variant, folder: Path, good: str, bad: str) -> Span:
 
 
 def release_span(subject: Subject, base: Variant, package: str, good: str, bad: str) -> Span:
-    case, named = subject.case, releases.PIN.fullmatch(package)
-    if not named or named["version"]:
-        raise CaseError(f"{package!r} is not a package name. Give the versions as --good and --bad.")
+    case, named = subject.case, package_of(package)
+    if not named or not package.endswith((named.name, "]")):
+        raise CaseError(
+            f"{redacted(package)!r} is not a package name. Give the versions as --good and --bad."
+        )
     first, last = releases.parse_version(good), releases.parse_version(bad)
     if first >= last:
         raise CaseError(f"{good} is not older than {bad}. --good is the older release, without the leak.")
-    name, extras, others = named["name"], named["extras"] or "", []
+    name, extras, others = named.name, named.extras, []
     for requirement in base.requirements:
-        pin = releases.PIN.match(requirement)
-        if pin and canonicalize_name(pin["name"]) == canonicalize_name(name):
-            extras = extras or pin["extras"] or ""
+        pin = package_of(requirement)
+        if pin and canonicalize_name(pin.name) == canonicalize_name(name):
+            extras = extras or pin.extras
         else:
             others.append(requirement)
     on_node = is_node(case, base)

@@ -17,8 +17,9 @@ from xml.etree import ElementTree
 
 import jinja2
 
-from leakbook.environments.cache import LOG_LINES, digest
+from leakbook.environments.cache import digest
 from leakbook.environments.source_folders import project_root
+from leakbook.environments.tools import LOG_LINES
 from leakbook.errors import SetupError
 from leakbook.model.results import RESOURCES
 from leakbook.model.run import Run
