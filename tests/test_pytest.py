@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from leakbook.environments.cache import built
+from leakbook.environments.python_env import layered_over, with_packages
+from leakbook.environments.uv import run_uv
 from support import CASES, check, leakbook, write
 
 CONFIG = """
@@ -16,6 +20,8 @@ CONFIG = """
 BOOKKEEPING = """
     import asyncio, logging, threading, unittest, uuid, warnings
     import pytest
+
+    pytestmark = pytest.mark.no_leak(steps=300)
 
     @pytest.fixture(scope="session")
     def wide():
@@ -103,11 +109,11 @@ MIXED = """
 """
 
 
-def run_pytest(folder, source, *options):
+def run_pytest(folder, source, *options, python=sys.executable):
     """The failure text of each test, which is empty if it passed; and pytest's output."""
     write(folder / "pytest.ini", CONFIG)
     write(folder / "test_it.py", source)
-    command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", *options]
+    command = [python, "-m", "pytest", "--junitxml=out.xml", *options]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
     cases = ElementTree.parse(folder / "out.xml").iter("testcase")
     failures = {
@@ -125,7 +131,7 @@ def test_the_example_names_the_listener_and_its_fixture():
 
 
 def test_a_whole_suite_is_not_blamed_for_pytests_bookkeeping_under_xdist_and_coverage(tmp_path):
-    failures, output = run_pytest(tmp_path, BOOKKEEPING, "--no-leak", "-n", "1", "--cov=.")
+    failures, output = run_pytest(tmp_path, BOOKKEEPING, "-n", "1", "--cov=.")
     assert len(failures) == 6
     assert not any(failures.values()), output
     assert "100%" in next(line for line in output.splitlines() if line.startswith("TOTAL"))
@@ -236,3 +242,121 @@ def test_tests_that_outlast_the_time_limit_are_inconclusive(tmp_path):
     """
     hanging, slow, whole = run_pytest(tmp_path, source)[0].values()
     assert hanging.startswith("INCONCLUSIVE") and slow.startswith("INCONCLUSIVE") and not whole
+
+
+def test_pytest_7_is_not_blamed_for_its_finalizers(tmp_path):
+    source = """
+        import unittest
+
+        def test_folder(tmp_path):
+            pass
+
+        class Classic(unittest.TestCase):
+            def test_it(self):
+                assert not hasattr(self, "used")
+                self.used = True
+    """
+    python = with_packages(Path(sys.executable), ["pytest==7.4.4"], tmp_path)
+    write(tmp_path / "test_it.py", source)
+    write(tmp_path / "case.toml", 'pytest = "test_it.py"')
+    assert check(tmp_path, "--python", python, "--steps", 300)["verdict"] == "no-leak"
+
+
+@pytest.mark.parametrize("name", ["test_fixture", "Classic::test_method"])
+def test_a_failing_subtest_is_not_cleared(tmp_path, name):
+    source = """
+        import unittest
+
+        def test_fixture(subtests):
+            with subtests.test():
+                raise ValueError("wrong total")
+
+        class Classic(unittest.TestCase):
+            def test_method(self):
+                with self.subTest():
+                    raise ValueError("wrong total")
+    """
+    done = leakbook("check", f"{write(tmp_path / 'test_it.py', source)}::{name}", "--steps", 300)
+    assert done.returncode == 2
+    assert "ValueError: wrong total" in done.stderr
+
+
+def test_warning_filters_apply_as_in_pytest(tmp_path):
+    source = """
+        import uuid, warnings, pytest
+
+        @pytest.mark.filterwarnings("error::UserWarning")
+        def test_mark():
+            with pytest.raises(UserWarning):
+                warnings.warn("old")
+
+        def test_ini_and_no_mark():
+            warnings.warn(f"order {uuid.uuid4()}")
+            with pytest.raises(FutureWarning):
+                warnings.warn("new", FutureWarning)
+
+        @pytest.mark.filterwarnings("ignore::FutureWarning")
+        def test_mark_over_ini():
+            warnings.warn("new", FutureWarning)
+    """
+    write(tmp_path / "pytest.ini", CONFIG + "    filterwarnings = error::FutureWarning")
+    write(tmp_path / "test_it.py", source)
+    write(tmp_path / "case.toml", 'pytest = "test_it.py"')
+    assert check(tmp_path, "--steps", 300)["verdict"] == "no-leak"
+
+
+def test_a_leak_is_explained_under_pytest_memray(tmp_path):
+    def build(folder):
+        python = layered_over(Path(sys.executable), folder / "env", tmp_path)
+        install = ("pip", "install", "--python", python, "--no-deps", "pytest-memray")
+        run_uv(*install, failure="Could not install pytest-memray.", folder=tmp_path)
+
+    source = """
+        import pytest
+        kept = []
+
+        @pytest.mark.no_leak(steps=300)
+        def test_leaks():
+            kept.append(bytearray(500))
+
+        @pytest.mark.no_leak(steps=300)
+        @pytest.mark.limit_memory("1 KB")
+        def test_too_large():
+            bytearray(1_000_000)
+    """
+    python = built("test-tools", ["pytest-memray", sys.executable], build) / "env/bin/python"
+    failures, output = run_pytest(tmp_path, source, "--memray", python=python)
+    assert "test_it.kept" in failures["test_leaks"]
+    assert "LEAK" not in failures["test_too_large"] and "Test was limited to 1.0KiB" in output
+
+
+def test_a_fault_of_ours_fails_one_test_and_the_run_goes_on(tmp_path):
+    source = """
+        import pytest
+        from leakbook.probe.python.meters import Meters
+
+        del Meters.settle
+
+        @pytest.mark.no_leak(steps=300)
+        def test_measured(tmp_path):
+            pass
+
+        def test_next(tmp_path):
+            pass
+    """
+    failures, output = run_pytest(tmp_path, source)
+    assert (
+        "a fault in leakbook" in failures["test_measured"] and "AttributeError" in failures["test_measured"]
+    )
+    assert "1 failed, 1 passed" in output
+
+
+def test_a_walk_that_a_time_limit_cut_off_can_be_released_again():
+    from leakbook.probe.python.heap.walk import Walk
+
+    walk = Walk(None)
+    walk.graph.enqueue([[object()]])
+    walk.drain(5)
+    walk.release()
+    walk.release()
+    assert not walk.by_type and not vars(walk.graph)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Generator
 from typing import Any
 
@@ -38,7 +39,7 @@ def is_checked(item: pytest.Item) -> bool:
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     """The loop comes first. Then pytest runs the test once more, and reports that run as usual."""
     if is_checked(item):
-        item.stash[COMPLAINT] = loop(item)
+        item.stash[COMPLAINT] = guarded_loop(item)
     return (yield)
 
 
@@ -54,7 +55,20 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
         pytest.fail(complaint, pytrace=False)
 
 
+def guarded_loop(item: pytest.Item) -> str:
+    """An error that left this hook would end the whole session, so it fails this one test instead."""
+    try:
+        return loop(item)
+    except (KeyboardInterrupt, SystemExit, pytest.exit.Exception):
+        raise
+    except (OSError, pytest.fail.Exception) as error:  # a full disk, or a timeout plugin's alarm
+        return f"The test could not be measured: {error}"
+    except BaseException:
+        return f"This test was not measured, through a fault in leakbook.\n{traceback.format_exc()}"
+
+
 def loop(item: pytest.Item) -> str:
+    """Why the test is to fail, or nothing if it is clean."""
     from leakbook.case.options import plan_from
     from leakbook.errors import LeakbookError
     from leakbook.in_process import measure
@@ -77,8 +91,7 @@ def loop(item: pytest.Item) -> str:
     except (Refusal, LeakbookError) as error:
         again = f"The test passed {steps.done:,} times, then failed: make it repeatable, or mark it may_leak."
         return f"{again if steps.done else 'The test could not be looped.'}\n{error}"
-    except OSError as error:  # such as a full disk, which must not end the whole session
-        return f"The test could not be measured: {error}"
     finally:
+        item.session._setupstate.teardown_exact(item.parent)  # type: ignore[arg-type]  # if a run was cut off
         steps.tests[0].renew()
     return "" if result.verdict == "no-leak" else repr(result)

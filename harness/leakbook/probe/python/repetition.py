@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import FunctionType
 from typing import Any
 
+from _pytest.config import apply_warning_filters, parse_warning_filter
 from _pytest.fixtures import FixtureDef
 from _pytest.runner import runtestprotocol
 
@@ -23,11 +26,42 @@ class Skipped(Refusal):
     pass
 
 
-class Repetition:
-    """One test, with its function-scoped fixtures. Wider ones stay up."""
+class FailedSubtests:
+    """A pytest plugin. A subtest reports straight to the reporters, and its test's own report says passed."""
 
-    def __init__(self, item: Any) -> None:
-        self.item = item
+    def __init__(self) -> None:
+        self.reports: list[Any] = []
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.failed:
+            self.reports.append(report)
+
+    def take(self) -> list[Any]:
+        reports, self.reports = self.reports, []
+        return reports
+
+
+@contextmanager
+def warning_filters(item: Any) -> Iterator[None]:
+    """Those of the ini file, -W and the test's marks. pytest's own context would record each warning."""
+    with warnings.catch_warnings():
+        config = item.config
+        apply_warning_filters(config.getini("filterwarnings"), config.getoption("pythonwarnings") or [])
+        for mark in item.iter_markers("filterwarnings"):
+            for text in mark.args:
+                warnings.filterwarnings(*parse_warning_filter(text, escape=False))
+        yield
+
+
+class Repetition:
+    """Runs one test any number of times, with its function-scoped fixtures. Wider ones stay up.
+
+    pytest expects to run a test once, and keeps its output, finalizers and folder until the session ends.
+    `renew` makes the test as new before a run, and `forget` drops what pytest kept after it.
+    """
+
+    def __init__(self, item: Any, subtests: FailedSubtests) -> None:
+        self.item, self.subtests = item, subtests
         self.lists = [item._report_sections, item.user_properties, item.own_markers]
         self.lengths = list(map(len, self.lists))
         self.fixtures: dict[int, Any] = {}
@@ -38,11 +72,12 @@ class Repetition:
         self.renew()
         request, arguments = getattr(item, "_request", None), getattr(item, "funcargs", {})
         try:
-            reports = runtestprotocol(item, log=False, nextitem=following)
+            with warning_filters(item):
+                reports = runtestprotocol(item, log=False, nextitem=following)
         finally:
             self.fixtures.update((id(each), each) for each in getattr(request, "_fixture_defs", {}).values())
             self.forget(arguments.get("tmp_path"))
-        for report in reports:
+        for report in (*self.subtests.take(), *reports):
             if report.skipped:
                 raise Skipped(f"{item.nodeid} is skipped or expected to fail. Name a test that passes.")
             if report.failed and not report.longreprtext.startswith("[XPASS(strict)]"):
@@ -71,15 +106,25 @@ class Repetition:
 
 
 def still_needed(finalizers: list[Any]) -> Iterator[Any]:
-    """pytest adds a fixture's `finish` to all that it needs, every time. One, if it is live, will do."""
+    """Each run adds a fixture's finalizer again. One is enough, and none once the fixture is torn down."""
     seen = set()
     for finalizer in finalizers:
-        fixture = getattr(finalizer.func, "__self__", None) if type(finalizer) is partial else None
+        fixture = fixture_finished_by(finalizer)
         if not isinstance(fixture, FixtureDef):
             yield finalizer
         elif fixture.cached_result is not None and id(fixture) not in seen:
             seen.add(id(fixture))
             yield finalizer
+
+
+def fixture_finished_by(finalizer: Any) -> object:
+    """pytest 8 and later use a partial of the fixture's `finish`, and pytest 7 a lambda as well."""
+    if type(finalizer) is partial:
+        return getattr(finalizer.func, "__self__", None)
+    if type(finalizer) is FunctionType and finalizer.__module__ == FixtureDef.__module__:
+        cells = dict(zip(finalizer.__code__.co_freevars, finalizer.__closure__ or ()))
+        return cells["fixturedef"].cell_contents if "fixturedef" in cells else None
+    return None
 
 
 class TestSteps(Steps):
@@ -88,7 +133,8 @@ class TestSteps(Steps):
     def __init__(self, items: list[Any]) -> None:
         super().__init__()
         self.config = items[0].config
-        self.tests = [Repetition(item) for item in items]
+        self.subtests = FailedSubtests()
+        self.tests = [Repetition(item, self.subtests) for item in items]
         self.functions["step"] = self.run_tests
 
     def run_tests(self) -> None:
@@ -110,10 +156,31 @@ class TestSteps(Steps):
 
     @contextmanager
     def unreported(self) -> Iterator[None]:
-        """A subtest reports itself, and every reporter would keep that."""
-        reporters = self.config.hook.pytest_runtest_logreport._hookimpls
-        everyone, reporters[:] = list(reporters), []
+        """Switches off the plugins that record each run.
+
+        Every reporter would keep the reports of subtests. pytest-memray would start a tracker around each
+        call, and a process can have only one, which we need ourselves.
+        """
+        hooks, plugins = self.config.hook, self.config.pluginmanager
+        plugins.register(self.subtests)
         try:
-            yield
+            with only(hooks.pytest_runtest_logreport, lambda plugin: plugin is self.subtests):  # noqa: SIM117
+                with only(hooks.pytest_pyfunc_call, lambda plugin: not is_memray(plugin)):
+                    yield
         finally:
-            reporters[:] = everyone
+            plugins.unregister(self.subtests)
+
+
+def is_memray(plugin: object) -> bool:
+    return type(plugin).__module__.startswith("pytest_memray")
+
+
+@contextmanager
+def only(hook: Any, is_wanted: Callable[[object], bool]) -> Iterator[None]:
+    """For a while, the hook calls only these plugins."""
+    everyone = list(hook._hookimpls)
+    hook._hookimpls[:] = [each for each in everyone if is_wanted(each.plugin)]
+    try:
+        yield
+    finally:
+        hook._hookimpls[:] = everyone

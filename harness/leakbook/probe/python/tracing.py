@@ -11,14 +11,18 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from .meters import clear_type_cache, libc, uses_pymalloc
+from .stacks import Refusal
 
 M_PERTURB = -6
+"""The option of glibc's `mallopt` that fills new blocks with a chosen byte."""
 CURVE_INTERVAL_MS = 5
 
 mallopt = libc.mallopt  # looked up between two snapshots, it would show as growth
 
 
 class Tracer:
+    """Starts and stops memray's tracker. memray is imported only once a run needs it."""
+
     def __init__(self) -> None:
         self.clean_path = list(sys.path)
         self.memray: Any = None
@@ -37,11 +41,15 @@ class Tracer:
     def load(self, home: str) -> None:
         if self.memray is None:
             with self.own_imports(home):
-                self.memray = __import__("memray")
+                memray = __import__("memray")
                 # Its first start imports more, which must not pass for growth.
-                nowhere = self.memray.FileDestination(os.devnull, overwrite=True, compress_on_exit=False)
-                with self.memray.Tracker(destination=nowhere):
-                    pass
+                nowhere = memray.FileDestination(os.devnull, overwrite=True, compress_on_exit=False)
+                try:
+                    with memray.Tracker(destination=nowhere):
+                        pass
+                except RuntimeError as error:
+                    raise Refusal(f"memray did not start: {error}. Do not run this under memray.") from None
+                self.memray = memray
 
     def start(self, path: str, every_block: bool, native: bool) -> None:
         formats = self.memray.FileFormat
