@@ -1,7 +1,9 @@
 """Questions to saved heaps, from a Python run and from Node's own snapshots."""
 
 import json
+import re
 import subprocess
+from fractions import Fraction
 
 import pytest
 
@@ -62,6 +64,68 @@ def test_a_wrong_name_says_what_would_be_right(heap):
         heap.retained("shop.trolleys")
 
 
+AGENTS = """
+    import ctypes, fractions
+
+    class Agent:
+        def __init__(self, before=None):
+            self.before, self.buffer = before, bytes(2000)
+
+    class Fraction: pass
+    class Lost: pass
+
+    ours, theirs, last, methods = Fraction(), fractions.Fraction(1, 3), None, []
+
+    def step():
+        global last
+        last = Agent(last)
+        methods.append(iter([Agent()]))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(Lost()))
+"""
+
+
+@pytest.fixture(scope="module")
+def agents(tmp_path_factory):
+    scenario = write(tmp_path_factory.mktemp("heaps") / "agents.py", AGENTS)
+    return leakbook.open_heap(leakbook.load(scenario, steps=100).run())
+
+
+def test_the_probes_own_classes_are_not_taken_for_the_programs(agents):
+    holders = {each.holder for each in agents.why_alive("Agent").holdings}
+    assert {re.match(r"\w+\.\w+", holder)[0] for holder in holders} == {"agents.last", "agents.methods"}
+
+
+@pytest.mark.parametrize(
+    ("name", "holders"),
+    [
+        ("Fraction", {"agents.ours", "agents.theirs"}),
+        ("agents.Fraction", {"agents.ours"}),
+        ("fractions.Fraction", {"agents.theirs"}),
+        (Fraction, {"agents.theirs"}),
+    ],
+)
+def test_a_type_may_be_qualified_or_given_as_a_class(agents, name, holders):
+    assert {each.holder for each in agents.why_alive(name).holdings} == holders
+
+
+def test_a_builtin_class_is_found_and_a_wrong_module_is_not(agents):
+    assert agents.why_alive(bytes) == agents.why_alive("bytes")
+    with pytest.raises(leakbook.LeakbookError, match=r"no shop\.Agent\. Did you mean Agent"):
+        agents.why_alive("shop.Agent")
+
+
+def require_every_shown_path_is_taken(heap, *types):
+    answers = [heap.growth(), heap.biggest(), *map(heap.why_alive, types)]
+    for each in (holding for answer in answers for holding in answer.holdings):
+        for copied in filter(None, (each.route, each.holder, each.path)):
+            assert heap.retained(copied).holdings[0].bytes > 0, copied
+
+
+def test_retained_takes_every_path_that_is_shown(agents, heap):
+    require_every_shown_path_is_taken(agents, "Agent", "Lost")
+    assert heap.retained("shop → .carts → list") == heap.retained("shop.carts")
+
+
 def test_the_command_reads_a_saved_run(run):
     assert "1. shop.carts  +" in command("heap", run.folder).stdout
 
@@ -94,6 +158,10 @@ def test_several_snapshots_give_growth_and_its_holder(snapshots):
     assert answer["findings"][0]["objects"]["Session"] == 400
     assert "recent" not in printed
     assert "secret-" not in printed
+
+
+def test_retained_takes_every_path_that_is_shown_for_node(snapshots):
+    require_every_shown_path_is_taken(leakbook.open_heap(*snapshots), "Session")
 
 
 def test_one_snapshot_gives_a_census_and_the_biggest_retainers(snapshots):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from importlib import import_module
@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
+from leakbook.analysis.heap import paths
 from leakbook.analysis.heap.census import count_by_type
 from leakbook.errors import CaseError, StoreError
 from leakbook.model.graph import HeapGraph
 from leakbook.model.holdings import Holding, TypeRow
+from leakbook.model.results import UNHELD_ROOT
 from leakbook.model.run import Run
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import Dump
@@ -29,6 +31,9 @@ SAVED_WITH_A_RUN = ("before.npz", "after.npz")
 ENGINE_SHARE = 0.25
 """A runtime's own memory, whose types are in brackets, is listed only if it is this much of the whole."""
 SMALLEST_SHARE = 0.0001
+"""Anything less is the noise of an interpreter at work."""
+NOTHING_HOLDS = " that nothing holds"
+"""How a table shows objects that have no path."""
 
 
 def read_file(file: Path) -> HeapGraph | Dump:
@@ -125,25 +130,37 @@ class Heap:
         """The objects that alone keep the most memory alive."""
         return Holdings(notable(self.queries.biggest(count)), "retains")
 
-    def why_alive(self, type_name: str | None = None) -> Holdings:
-        """The paths that hold objects of a type; by default, of the one that the largest growth keeps."""
-        type_name = type_name or self.suspect.kept
+    def why_alive(self, type_name: str | type | None = None) -> Holdings:
+        """The paths that hold objects of a type: `"Cart"`, `"shop.Cart"` or the class itself.
+
+        By default, the type that the largest growth keeps.
+        """
+        if isinstance(type_name, type):
+            module = "" if type_name.__module__ == "__main__" else f"{type_name.__module__}."
+            type_name = module + type_name.__name__
+        if not isinstance(type_name := type_name or self.suspect.kept, str):
+            raise CaseError(f"why_alive takes a class or its name, not a {type(type_name).__name__}.")
         if not (found := self.queries.why_alive(type_name)):
-            nearest = difflib.get_close_matches(
-                type_name, [row.name for row in self.rows if row.counts[-1]], 3
-            )
+            present = [row.name for row in self.rows if row.counts[-1]]
+            nearest = difflib.get_close_matches(type_name.rpartition(".")[2], present, 3)
             advice = f"Did you mean {' or '.join(nearest)}?" if nearest else "counts() lists the types."
             raise CaseError(f"This heap has no {type_name}. {advice}")
         return Holdings(found, "own size")
 
-    def retained(self, holder: str | None = None) -> Holdings:
-        """What would be freed with a holder, named as a finding names it; by default, the fastest growing."""
-        holder = holder or self.suspect.holder
-        if holder is None:
+    def retained(self, holder: str | Sequence[str] | None = None) -> Holdings:
+        """What would be freed with a holder; by default, the fastest growing.
+
+        It takes a holder or a path as any answer shows it, in a table or in `to_frame()`.
+        """
+        if not (holder := holder or self.suspect.holder):
             return Holdings([], "retains")
-        if not len(nodes := self.queries.find(holder)):
-            raise CaseError(f"This heap has nothing at {holder}. Copy a holder from growth() or biggest().")
-        return Holdings([self.queries.retained(nodes, holder)], "retains")
+        text = holder if isinstance(holder, str) else " → ".join(holder)
+        if text.endswith(NOTHING_HOLDS):
+            text = UNHELD_ROOT + text.removesuffix(NOTHING_HOLDS)
+        for expression in paths.readings(text):
+            if len(nodes := self.queries.find(expression)):
+                return Holdings([self.queries.retained(nodes, expression)], "retains")
+        raise CaseError(f"This heap has nothing at {text}. Copy a path from growth() or biggest().")
 
     @cached_property
     def suspect(self) -> Holding:

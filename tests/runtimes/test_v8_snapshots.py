@@ -86,7 +86,7 @@ def read(tmp_path_factory):
 
 
 @given(
-    heaps(["object"], ["Cart", "Order"], ["property", "element", "weak"]),
+    heaps(["object"], ["Date", "Error"], ["property", "element", "weak"]),
     st.permutations([*NODE_FIELDS, "trace_node_id"]),
     st.sampled_from([None, 0]),
 )

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 Path = tuple[str, ...]
 
 REPEATS = 3
+"""Labels that repeat this often in a row are a chain, such as a linked list. Twice may be chance."""
 LONGEST_PERIOD = 16
+"""The most labels in one link of a chain."""
 LONGEST_PATH = 64
+"""Objects that lie deeper share the path of their ancestor, which bounds the work on irregular chains."""
 CHAIN = "…"
 
 
@@ -52,3 +56,10 @@ def expression(path: Sequence[str]) -> str:
     """shop.app.bus._listeners['abort'], or thread worker → local items"""
     joined = "".join(label if label[0] in ".[" else f" → {label}" for label in shown(path))
     return joined.removeprefix(" → ")
+
+
+def readings(text: str) -> list[str]:
+    """The expressions that a copied text may stand for: itself, or a path with a type at its end."""
+    text = text.strip().strip("`").replace(" -> ", " → ")
+    labels = list(takewhile(lambda label: label != CHAIN, text.split(" → ")))
+    return list(dict.fromkeys(filter(None, [expression(labels), expression(labels[:-1])])))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,16 +14,45 @@ from scipy.sparse.csgraph import breadth_first_order
 from leakbook.analysis.heap import paths
 from leakbook.analysis.heap.growth import count_kinds
 from leakbook.analysis.heap.tree import UNHELD, Paths, Tree, adjacency
-from leakbook.model.graph import ROOT, UNNAMED, Column, Rank
+from leakbook.model.graph import ROOT, UNNAMED, Column, Kind, Rank
 from leakbook.model.holdings import Holding
 
 MOST_TYPES = 8
 MOST_EXAMPLES = 20_000
+"""Candidates for `biggest`. The links of a long chain may all be large, and each path costs a walk."""
+SMALLEST_CANDIDATE = 0.002
+"""Of the largest subtree. Nothing smaller is among the biggest few."""
 PASSED_THROUGH = 0.8
 """A holder with this much under one child is only the way to that child."""
 
 
+def kinds_named(kinds: Sequence[Kind], name: str) -> set[Kind]:
+    """By a plain name, or a qualified one such as `shop.cart.Cart`. The closest match of module wins."""
+    if exact := {kind for kind in kinds if kind.name == name}:
+        return exact
+    qualifier, _, plain = name.rpartition(".")
+    modules = {kind: module_of(kind) for kind in kinds if kind.name == plain}
+    best_first: list[Callable[[str], bool]] = [
+        lambda module: module == qualifier,
+        lambda module: module.startswith(f"{qualifier}."),  # a package that exports it
+        lambda module: qualifier.startswith(f"{module}."),  # a nested class
+        lambda module: module.endswith(f".{qualifier}"),
+        lambda module: not module,  # a built-in type, or a snapshot that does not say
+    ]
+    for matches in best_first:
+        if found := {kind for kind, module in modules.items() if matches(module)}:
+            return found
+    return set()
+
+
+def module_of(kind: Kind) -> str:
+    """`shop.cart`, for a type from shop/cart.py or shop/cart/__init__.py."""
+    return "" if kind.line else kind.file.partition(".")[0].removesuffix("/__init__").replace("/", ".")
+
+
 class Queries:
+    """Questions about one snapshot. Each object has one path, from the tree; sizes use the whole graph."""
+
     def __init__(self, tree: Tree) -> None:
         self.tree, self.graph, self.paths = tree, tree.graph, Paths(tree)
         self.sizes = np.where(self.graph.hidden, self.graph.traced, self.graph.size)
@@ -38,7 +68,8 @@ class Queries:
 
     def why_alive(self, type_name: str) -> list[Holding]:
         """The paths to objects of that type, the commonest first."""
-        of_type = np.array([kind.name == type_name for kind in self.graph.kinds])[self.graph.kind]
+        wanted = kinds_named(self.graph.kinds, type_name)
+        of_type = np.array([kind in wanted for kind in self.graph.kinds])[self.graph.kind]
         by_path: defaultdict[paths.Path, list[int]] = defaultdict(list)
         for node in np.flatnonzero(of_type).tolist():
             stem, turn = paths.split_chain(self.paths.of(node))
@@ -51,7 +82,7 @@ class Queries:
         graph = self.graph
         texts = [paths.as_written(label) for label in graph.labels]
         found: list[Column] = []
-        pending = [(np.array([ROOT]), holder.replace(" -> ", " → "))]
+        pending = [(np.array([ROOT]), holder)]
         while pending:
             nodes, rest = pending.pop()
             edges = np.flatnonzero(np.isin(graph.source, nodes, kind="table"))
@@ -63,12 +94,15 @@ class Queries:
                             found.append(targets)
                         else:
                             pending.append((targets, rest[len(text) :]))
-        if not found:  # its path has unnamed steps
-            holders = np.unique(self.tree.parent)[: MOST_EXAMPLES * 10].tolist()
-            found = [
-                np.array([node for node in holders if paths.expression(self.paths.of(node)) == holder], int)
-            ]
-        return np.unique(np.concatenate(found))
+        return np.unique(np.concatenate(found)) if found else self.find_in_tree(holder, texts)
+
+    def find_in_tree(self, holder: str, texts: list[str]) -> Column:
+        """Slower, but it finds a path that has unnamed steps, or that starts at an object nothing holds."""
+        could_end = np.array([bool(text) and holder.endswith(text) for text in texts])
+        nodes = np.arange(1, len(self.graph))
+        nodes = nodes[could_end[self.tree.labels_of(nodes)] | (self.tree.edge[nodes] == UNHELD)]
+        expression = cache(paths.expression)
+        return np.array([node for node in nodes.tolist() if expression(self.paths.of(node)) == holder], int)
 
     @cached_property
     def links(self) -> csr_array[np.float64]:
@@ -108,7 +142,7 @@ class Queries:
     def biggest(self, count: int) -> list[Holding]:
         """The places where memory gathers. The tree of paths proposes them, and `retained` measures them."""
         total, parent = self.subtree_sizes(), self.tree.parent
-        large = np.flatnonzero(total >= total.max() / 500)[::-1]
+        large = np.flatnonzero(total >= total.max() * SMALLEST_CANDIDATE)[::-1]
         large = large[large != ROOT]
         only_the_way = large[total[large] > PASSED_THROUGH * total[parent[large]]]
         same_kind = self.graph.kind[only_the_way] == self.graph.kind[parent[only_the_way]]

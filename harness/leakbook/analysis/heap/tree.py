@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from leakbook.analysis.heap.paths import Path, extend
-from leakbook.model.graph import ROOT, UNNAMED, Column, HeapGraph, Rank
+from leakbook.model.graph import ROOT, UNNAMED, Column, HeapGraph, Kind, Rank
 from leakbook.model.results import UNHELD_ROOT
 
 UNHELD = -1
@@ -17,6 +17,8 @@ UNHELD = -1
 
 @dataclass(frozen=True)
 class Tree:
+    """A spanning tree of the heap graph, as columns indexed by node."""
+
     graph: HeapGraph
     parent: Column
     edge: Column
@@ -106,6 +108,12 @@ def build_tree(graph: HeapGraph, rank: Column | None = None) -> Tree:
     return Tree(graph, parent, edge, np.concatenate(order), cycle)
 
 
+def plainness_of(kind: Kind) -> int:
+    """Lowest for the best name to give a cycle: the program's own class, and last of all raw memory."""
+    origin = 0 if kind.own else 2
+    return origin + {"": 0, "block": 2}.get(kind.role, 1)
+
+
 def unheld_heads(graph: HeapGraph, edges: Column, unreached: Column, cycle: Column) -> Column:
     """One object from each cycle, or each lone object, that nothing else refers to. Fills in `cycle`."""
     source, target = (
@@ -118,9 +126,7 @@ def unheld_heads(graph: HeapGraph, edges: Column, unreached: Column, cycle: Colu
     held = np.zeros(count, bool)
     held[part[target][part[source] != part[target]]] = True
 
-    plainness = np.array(
-        [(not kind.own) * 2 + bool(kind.role) + (kind.role == "block") for kind in graph.kinds]
-    )
+    plainness = np.array(list(map(plainness_of, graph.kinds)))
     by_name = np.argsort(np.argsort([kind.name for kind in graph.kinds]))
     kind = graph.kind[unreached]
     best_first = np.lexsort((by_name[kind], plainness[kind]))

@@ -21,12 +21,15 @@ HEADER_WORDS = (0, 2, 4)
 """An object may follow the collector's header, and before that the pointers to its dict."""
 MOST_COPIED = 32 << 20
 LEAST_COPIED_EACH = 1024
+"""The blocks share MOST_COPIED evenly, but each gets enough for an object's header and fields."""
 DEEPEST_POINTER = 64
 """How far into a block a pointer may aim, past a header or for alignment."""
 
 
 @dataclass(frozen=True)
 class Contents:
+    """The start of each block, as machine words. Block i has `count[i]` of them, from `words[first[i]]`."""
+
     words: Column
     first: Column
     count: Column
@@ -64,7 +67,7 @@ def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGr
         np.select([blocks.mapped, is_part], [-2, -1], type_index)[hidden], return_inverse=True
     )
     raw = {-2: Kind("mmap", "block"), -1: Kind("malloc", "block")}
-    known = {kind.name: replace(kind, file="", line=0) for kind in graph.kinds}
+    known = {kind.name: replace(kind, file="", line=0) if kind.line else kind for kind in graph.kinds}
     names = {index: snapshot.type_names[int(type_addresses[index])] for index in used if index >= 0}
     kinds = [
         raw.get(index) or known.get(names[index]) or Kind(names[index], "opaque", True) for index in used

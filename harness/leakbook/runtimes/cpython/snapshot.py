@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from leakbook.model.graph import ROOT, Column, HeapGraph, Kind, Rank, lookup
 from leakbook.probe.python.heap import columns
 from leakbook.runtimes.cpython.capture import chunk_size
 from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.written_names import DYNAMIC_CLASS, DYNAMIC_FUNCTION, unwritten
+
+Item = TypeVar("Item")
 
 TABLES = ("dict", "set")
 NEVER_SHOWN = {
@@ -23,7 +27,11 @@ NEVER_SHOWN = {
 
 
 class Snapshot:
-    """Nodes are in order of address."""
+    """Reads the probe's file, and deletes it. In `graph`, nodes are in order of address.
+
+    The probe writes references as addresses. Here they become node numbers, and every name that does not
+    stand in the program's source is replaced.
+    """
 
     def __init__(self, path: Path, sources: Sources) -> None:
         with path.open("rb") as file:
@@ -31,14 +39,18 @@ class Snapshot:
             raw = {name: np.fromfile(file, code, length) for name, code, length in header["layout"]}
         path.unlink()
         self.left_out: bool = header["left_out"]
-        self.type_names = {int(address): name for address, name in header["types"].items()}
+        made_up = unwritten(header["doubtful"], header["files"])
+        self.type_names = {
+            int(address): DYNAMIC_CLASS if name in made_up else name
+            for address, name in header["types"].items()
+        }
 
         order = np.argsort(raw["address"])
         address, kind, size, entries = (
             np.insert(raw[name][order], ROOT, 0) for name in ("address", "kind", "size", "entries")
         )
-        kinds = [Kind(*each) for each in header["kinds"]]
-        kinds = [replace(k, file=sources.frame("", k.file, k.line).file) if k.file else k for k in kinds]
+        kinds, kind_numbers = distinct([shareable(Kind(*each), made_up, sources) for each in header["kinds"]])
+        kind = kind_numbers[kind]
         kind[ROOT] = len(kinds)
 
         source = np.repeat(lookup(address, raw["run_source"]), raw["run_length"])
@@ -55,7 +67,7 @@ class Snapshot:
         self.loose_pointers = source[loose], raw["target"][loose]
         """Words in native objects that lead to no object. They may lead to a traced block."""
         kept = (target > ROOT) & (source >= 0) & (source != target)
-        labels, label = read_labels(raw["label"][kept], header["texts"], header["shown"])
+        labels, label = read_labels(raw["label"][kept], header["texts"], header["shown"], made_up)
         graph = HeapGraph(
             kinds=(*kinds, Kind("root")),
             labels=labels,
@@ -75,14 +87,42 @@ class Snapshot:
         self.graph = loosen_weak_tables(graph, raw["label"][kept])
 
 
-def read_labels(raw: Column, texts: list[str], shown: dict[str, str]) -> tuple[tuple[str, ...], Column]:
+def distinct(items: list[Item]) -> tuple[list[Item], Column]:
+    """Without repeats, and where each of the items is now."""
+    numbers: dict[Item, int] = {}
+    positions = np.array([numbers.setdefault(item, len(numbers)) for item in items], np.int32)
+    return list(numbers), positions
+
+
+def shareable(kind: Kind, made_up: set[str], sources: Sources) -> Kind:
+    name = DYNAMIC_CLASS if kind.name in made_up else kind.name
+    if kind.line and kind.file:
+        return replace(kind, name=name, file=sources.frame("", kind.file, kind.line).file)
+    return replace(kind, name=name, file=kind.file and sources.place(kind.file)[0])
+
+
+def shareable_label(label: str, made_up: set[str]) -> str:
+    if label.startswith(".") and label[1:] in made_up:
+        return NEVER_SHOWN[columns.ATTRIBUTE]
+    if label.startswith("context variable ") and label.removeprefix("context variable ") in made_up:
+        return NEVER_SHOWN[columns.CONTEXT_VARIABLE]
+    if made_up.isdisjoint(columns.code_names(label)):
+        return label
+    first_word = label.partition(" ")[0]
+    return f"{first_word} {'variable' if first_word in ('closure', 'local') else DYNAMIC_FUNCTION}"
+
+
+def read_labels(
+    raw: Column, texts: list[str], shown: dict[str, str], made_up: set[str]
+) -> tuple[tuple[str, ...], Column]:
     index = {text: position for position, text in enumerate(texts)}
     known = sorted((int(tagged), index.setdefault(text, len(index))) for tagged, text in shown.items())
     tagged, positions = np.array([*known, (2**63, 0)], np.uint64).T
     unshown = np.array([index.setdefault(NEVER_SHOWN[tag], len(index)) for tag in range(4)])
     found = lookup(tagged, raw)
     label = np.where(found >= 0, positions[found].astype(np.int64), unshown[raw & 3])
-    return tuple(index), np.where(raw < len(texts), raw.astype(np.int64), label).astype(np.int32)
+    labels, numbers = distinct([shareable_label(text, made_up) for text in index])
+    return tuple(labels), numbers[np.where(raw < len(texts), raw.astype(np.int64), label)]
 
 
 def loosen_weak_tables(graph: HeapGraph, raw_label: Column) -> HeapGraph:

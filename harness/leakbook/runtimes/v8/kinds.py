@@ -9,6 +9,7 @@ import numpy as np
 from leakbook.model.graph import ROOT, Column, Kind, Role
 from leakbook.runtimes.v8.dump import STRING_TYPES, Dump, marked
 from leakbook.runtimes.v8.scripts import Scripts
+from leakbook.runtimes.written_names import DYNAMIC_CLASS
 
 ENGINE = Kind("(system)", "builtin")
 BY_TYPE = {
@@ -31,6 +32,10 @@ ROLES: dict[str, Role] = {
     "Timeout": "timer",
     "TimersList": "waiter",
 }
+UNCONSTRUCTED = re.compile(
+    r"(Array|Map|Set|String|RegExp String) Iterator|Iterator Helper|Async|Arguments|global"
+    r"|Atomics|JSON|Math|Reflect|(Intl|Temporal|WebAssembly)(\.\w+)?"
+)
 INTERNALS = {
     "Context": Kind("(closure scope)", "builtin"),
     "JSProxy": Kind("Proxy", "builtin"),
@@ -53,17 +58,29 @@ def kind_called(name: str, own: bool) -> Kind:
     return Kind(name, role, own and not role)
 
 
+def is_built_in(name: str) -> bool:
+    """These classes have no constructor that a snapshot would show."""
+    return name in ROLES or bool(UNCONSTRUCTED.fullmatch(name))
+
+
 def read_kinds(dump: Dump, scripts: Scripts) -> tuple[tuple[Kind, ...], Column]:
     numbers: dict[Kind, int] = {}
 
     def number(kind: Kind) -> int:
         return numbers.setdefault(kind, len(numbers))
 
+    def read_kind(position: int) -> Kind:
+        """Generated code or a `Symbol.toStringTag` can give a class any name. Native code has fixed ones."""
+        kind = kind_called(dump.strings[position], bool(scripts.own_names[position]))
+        is_fixed = is_native_name[position] or kind.name.startswith("(") or is_built_in(kind.name)
+        return kind if is_fixed or scripts.is_written_name(kind.name) else Kind(DYNAMIC_CLASS, own=True)
+
     is_internal = dump.called(*(f"system / {name}" for name in INTERNALS), types=("hidden",))
     named = dump.of_type("object", "native") | is_internal | dump.called_like("Node / ")
     used = np.flatnonzero(marked(len(dump.strings), dump.name[named]))
+    is_native_name = marked(len(dump.strings), dump.name[named & ~dump.of_type("object")])
     by_name = np.zeros(len(dump.strings), np.int32)
-    by_name[used] = [number(kind_called(dump.strings[n], bool(scripts.own_names[n]))) for n in used.tolist()]
+    by_name[used] = [number(read_kind(position)) for position in used.tolist()]
     # Objects are numbered first, so that a value and not its key stands for an entry.
     kind = np.array([number(BY_TYPE.get(name, ENGINE)) for name in dump.node_types], np.int32)[dump.type]
     kind[named] = by_name[dump.name[named]]

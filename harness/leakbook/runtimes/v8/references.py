@@ -17,6 +17,7 @@ DROPPED = max(Rank) + 1
 ANY_PROPERTY = ".*"
 IDENTIFIER = re.compile(r"#?[A-Za-z_$][\w$]*")
 LONGEST_KEY = 60
+"""A longer one would not fit in a line of a finding."""
 SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 ENGINE_TYPES = ("code", "object shape")
 NATIVE = "native code"
@@ -36,7 +37,11 @@ def as_key(name: str) -> str:
 
 
 class References:
-    """The dump's edges, with a label and a rank for each, and those that we add."""
+    """A label and a rank for each of the dump's edges, and the edges that we add from the root.
+
+    The label is how source code would follow the reference. The rank says how much it tells a reader: an
+    object's path takes V8's own references only if nothing else leads to it, and never a DROPPED one.
+    """
 
     def __init__(self, dump: Dump, scripts: Scripts) -> None:
         self.dump, self.scripts = dump, scripts
@@ -64,6 +69,9 @@ class References:
         labels: Column = numbers[names]
         return labels
 
+    def as_variable(self, name: str) -> str:
+        return "closure variable" if name in self.scripts.generated_words else f"closure {name}"
+
     def is_written(self, names: Column) -> Column:
         """Whether each is in the program's source. Any other is a value, which no report may show."""
         strings, written = self.dump.strings, self.scripts.literals.copy()
@@ -82,14 +90,10 @@ class References:
         is_object = dump.of_type("object", "closure")
         label[dump.edges_of_type("element") & is_object[dump.source]] = self.number(ANY_ITEM)
         variables = np.flatnonzero(dump.edges_of_type("context"))
-        label[variables] = self.spell(dump.edge_name[variables], "closure {}".format)
+        label[variables] = self.spell(dump.edge_name[variables], self.as_variable)
 
-        # An instance of a class keeps its fields in line. V8 moves keys that come and go into a dictionary.
-        has_fields = is_object & ~dump.called("Object", "Array")
-        stores = dump.edges_called("properties")
-        has_fields[dump.source[stores[dump.of_type("array")[dump.target[stores]]]]] = False
         names = dump.edge_name[properties]
-        shown = self.is_written(names) | has_fields[dump.source[properties]]
+        shown = self.is_written(names)
         label[properties] = self.number(ANY_PROPERTY)
         label[properties[shown]] = self.spell(names[shown], as_property)
 
@@ -112,7 +116,7 @@ class References:
         first, last = (scope.searchsorted(scope, side) for side in SIDES)
         known = np.flatnonzero(last - first == last_name - first_name)
         texts = dump.name[dump.target[names[first_name[known] + known - first[known]]]]
-        self.label[edges[known]] = self.spell(texts, "closure {}".format)
+        self.label[edges[known]] = self.spell(texts, self.as_variable)
 
     def rank_all(self) -> None:
         dump, rank = self.dump, self.rank

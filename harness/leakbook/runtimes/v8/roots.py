@@ -18,6 +18,8 @@ ORIGINS = ("own", "library", "runtime")
 
 
 class Roots:
+    """V8's own roots are lists of handles. This adds references from the root that a reader would know."""
+
     def __init__(self, dump: Dump, scripts: Scripts, references: References) -> None:
         self.dump, self.scripts, self.references = dump, scripts, references
 
@@ -130,10 +132,7 @@ class Roots:
             pending.tolist(), self.property("_onTimeout")[pending].tolist(), strict=True
         ):
             name = dump.text(callback) if callback != NOWHERE and not dump.is_string[callback] else ""
+            is_shown = IDENTIFIER.fullmatch(name) and self.scripts.is_written_name(name)
+            label = f"timer {name if is_shown else 'callback'}"
             file = self.scripts.file_of(callback)
-            words = [
-                "timer",
-                name if IDENTIFIER.fullmatch(name) else "callback",
-                *(["in", file] if file else []),
-            ]
-            self.references.add(ROOT, timer, " ".join(words))
+            self.references.add(ROOT, timer, f"{label} in {file}" if file else label)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import string
-from functools import cached_property, lru_cache
+import re
+from functools import cached_property
 
 import numpy as np
 
@@ -12,40 +11,32 @@ from leakbook.model.graph import Column
 from leakbook.model.results import Origin
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import NOWHERE, Dump, marked
-from leakbook.runtimes.v8.locations import PROBE, SUFFIXES, script_path
+from leakbook.runtimes.v8.locations import PROBE, script_path
+from leakbook.runtimes.written_names import words_in, words_in_files
 
-LARGEST_SOURCE = 50_000_000
-LETTERS = (string.ascii_letters + string.digits + "_$").encode()
-ONLY_WORDS = bytes(byte if byte in LETTERS else ord(" ") for byte in range(256))
-
-
-def words_in(text: bytes) -> frozenset[str]:
-    return frozenset(text.translate(ONLY_WORDS).decode().split())
-
-
-@lru_cache(maxsize=4)
-def words_in_files(paths: tuple[str, ...]) -> frozenset[str]:
-    """A snapshot holds only the start of each script. The rest is on disk, if it was taken here."""
-    words: set[str] = set()
-    for path in paths:
-        readable = os.path.isabs(path) and os.path.isfile(path) and os.access(path, os.R_OK)
-        if readable and path.endswith(SUFFIXES) and os.path.getsize(path) <= LARGEST_SOURCE:
-            with open(path, "rb") as file:
-                words |= words_in(file.read())
-    return frozenset(words)
+GENERATED = ("", "evalmachine.<anonymous>")
+"""The names of the scripts that `eval`, `new Function` and `vm` compile from strings."""
 
 
 class Scripts:
+    """Which script each function comes from, and what is known of the scripts' text.
+
+    A snapshot holds only the start of each script. The rest is on disk if the snapshot was taken here.
+    Otherwise, and for Node's own modules, the strings in the compiled code stand in for it.
+    """
+
     def __init__(self, dump: Dump, sources: Sources) -> None:
         self.dump, self.sources = dump, sources
         self.functions = np.flatnonzero(dump.of_type("closure"))
         self.of_function = dump.field("script", "script_or_debug_info")[dump.field("shared")]
         scripts = np.flatnonzero(marked(len(dump) + 1, self.of_function[self.functions])[:-1])
         names = dump.field("name")[scripts].tolist()
-        self.paths = {
-            script: script_path("" if name == NOWHERE else dump.text(name))
+        urls = {
+            script: "" if name == NOWHERE or not dump.is_string[name] else dump.text(name)
             for script, name in zip(scripts.tolist(), names, strict=True)
         }
+        self.paths = {script: script_path(url) for script, url in urls.items()}
+        self.generated = [script for script, url in urls.items() if url in GENERATED]
         self.places = {path: self.place(path) for path in set(self.paths.values())}
 
     def place(self, path: str) -> tuple[str, Origin]:
@@ -64,12 +55,17 @@ class Scripts:
 
     @cached_property
     def literals(self) -> Column:
-        """Which strings compiled code spells out."""
+        """Which strings compiled code spells out, or has as the keys of an object literal."""
         dump = self.dump
-        tables = dump.called("(constant pool)", "system / ScopeInfo", types=("code", "hidden", "array"))
-        tables |= dump.called("(Read-only roots)", types=("synthetic",))
+        pools = dump.called("(constant pool)", "system / ScopeInfo", types=("code", "hidden", "array"))
+        constants = dump.target[dump.edges_from(np.flatnonzero(pools))]
+        tables = pools | dump.called("(Read-only roots)", types=("synthetic",))
+        tables[constants[dump.of_type("array")[constants]]] = True
         held = dump.target[dump.edges_from(np.flatnonzero(tables))]
-        return marked(len(dump.strings), dump.name[held[dump.is_string[held]]])
+        literals = marked(len(dump.strings), dump.name[held[dump.is_string[held]]])
+        for position in np.flatnonzero(literals).tolist() if self.generated_words else ():
+            literals[position] = not self.is_generated(dump.strings[position])
+        return literals
 
     @cached_property
     def spelled_out(self) -> frozenset[str]:
@@ -77,7 +73,38 @@ class Scripts:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        texts = self.dump.field("source")[list(self.paths)]
-        starts = " ".join(map(self.dump.text, texts[texts != NOWHERE].tolist()))
-        words = words_in_files(tuple(sorted(self.places))) | words_in(starts.encode(errors="replace"))
-        return frozenset(word for word in words if not word[0].isdigit())
+        """The identifiers in the scripts' text and in their functions' names, without generated code."""
+        is_generated = np.isin(self.of_function[self.functions], self.generated)
+        known = self.known_words(list(self.paths.keys() - set(self.generated)), self.functions[~is_generated])
+        return frozenset(word for word in words_in_files(self.places) | known if not word[0].isdigit())
+
+    @cached_property
+    def generated_words(self) -> frozenset[str]:
+        """Those that only generated code has. A template may have filled it with values."""
+        is_generated = np.isin(self.of_function[self.functions], self.generated)
+        known = self.known_words(self.generated, self.functions[is_generated])
+        return frozenset(word for word in known - self.words if not word.isdecimal())
+
+    def known_words(self, scripts: list[int], functions: Column) -> frozenset[str]:
+        dump = self.dump
+        nodes = np.concatenate([self.text_of(scripts), functions, dump.field("shared")[functions]])
+        texts = map(dump.strings.__getitem__, np.unique(dump.name[nodes[nodes != NOWHERE]]).tolist())
+        return words_in(" ".join(texts).encode(errors="replace"))
+
+    def text_of(self, scripts: list[int]) -> Column:
+        """Their strings. Source that was put together at run time is still a tree of pieces."""
+        dump = self.dump
+        halves, is_joined = [dump.field("first"), dump.field("second")], dump.of_type("concatenated string")
+        seen = np.zeros(len(dump), bool)
+        level = dump.field("source")[scripts]
+        while len(level := np.unique(level[(level != NOWHERE) & ~seen[level]])):
+            seen[level] = True
+            level = np.concatenate([half[level[is_joined[level]]] for half in halves])
+        return np.flatnonzero(seen & ~is_joined)
+
+    def is_generated(self, text: str) -> bool:
+        return not self.generated_words.isdisjoint(words_in(text.encode(errors="replace")))
+
+    def is_written_name(self, name: str) -> bool:
+        """Of a class or a function. V8 names an anonymous one by where it was put, as in `exports.Cart`."""
+        return all(part in self.words for part in re.split("[. ]", name)) or name in self.spelled_out

@@ -14,6 +14,8 @@ NAMED, STACK, GUESSED = range(3)
 VALUE_OF_KEY, ATTRIBUTE, CONTEXT_VARIABLE, KEY_OF_VALUE = range(4)
 UNNAMED, ANY_ITEM, WEAK_REFERENCE = range(3)
 
+COMPILERS_NAMES = ("", "<locals>", "<lambda>", "<genexpr>", "<module>")
+
 TYPECODES = {
     "address": "Q",
     "kind": "i",
@@ -30,6 +32,8 @@ TYPECODES = {
 
 
 class Columns:
+    """Nodes are four parallel arrays. Edges come in runs that share a source and a rank."""
+
     def __init__(self) -> None:
         self.arrays: dict[str, array[int]] = {name: array(code) for name, code in TYPECODES.items()}
         self.texts = {"": UNNAMED, "[*]": ANY_ITEM, "weak reference": WEAK_REFERENCE}
@@ -69,6 +73,14 @@ class Columns:
             file.write(json.dumps(header).encode() + b"\n")
             for column in self.arrays.values():
                 column.tofile(file)
+
+
+def code_names(label: str) -> list[str]:
+    """The names in a label such as `task Agent.run.<locals>.poll` or `closure self`."""
+    first_word, _, rest = label.partition(" ")
+    if first_word not in ("task", "timer", "thread", "closure", "local", "fixture"):
+        return []
+    return [name for name in rest.split(".") if name not in COMPILERS_NAMES]
 
 
 def flatten(rows: Iterable[Iterable[Any]]) -> list[Any]:

@@ -33,6 +33,8 @@ from typing import Any
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 HEAP_TYPE, HAS_GC = 1 << 9, 1 << 14
+TP_NAME_OFFSET = object.__basicsize__ + ctypes.sizeof(ctypes.c_ssize_t)
+"""A type starts with the object header and a length, and then points to its name."""
 
 LruCache: Any = type(lru_cache(len))
 cache_info = LruCache.cache_info
@@ -43,6 +45,7 @@ SUSPENDED: dict[Any, str] = {GeneratorType: "gi_", CoroutineType: "cr_", AsyncGe
 _instance_dict = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)(
     ("PyObject_GenericGetDict", ctypes.pythonapi)
 )
+_utf8_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("PyUnicode_AsUTF8", ctypes.pythonapi))
 
 
 def of_type(cls: type, slot: str) -> Any:
@@ -105,6 +108,25 @@ def module_of(cls: type) -> str:
     return name if type(name) is str else ""
 
 
+def file_of(module_name: str) -> str:
+    module = sys.modules.get(module_name)
+    file = namespace(module).get("__file__") if is_a(type(module), type(sys)) else None
+    return file if type(file) is str else ""
+
+
+def is_native_module(name: str) -> bool:
+    """Not `builtins`, which is also the module of whatever `exec` defines."""
+    return file_of(name).endswith(".so") or (name in sys.builtin_module_names and name != "builtins")
+
+
+def is_named_in_python(cls: type) -> bool:
+    """Only then is its C name the very text of its `__name__`. A type written in C has a copy."""
+    if not of_type(cls, "__flags__") & HEAP_TYPE or is_native_module(module_of(cls)):
+        return False
+    c_name = ctypes.c_void_p.from_address(id(cls) + TP_NAME_OFFSET).value
+    return bool(c_name == _utf8_address(id(of_type(cls, "__name__"))))
+
+
 def is_standard_file(filename: str) -> bool:
     inside = filename.startswith(STANDARD_LIBRARY) and "-packages" not in filename
     return inside or filename.startswith("<frozen")
@@ -112,9 +134,7 @@ def is_standard_file(filename: str) -> bool:
 
 def is_standard(cls: type) -> bool:
     name = module_of(cls).partition(".")[0]
-    module = sys.modules.get(name)
-    file = namespace(module).get("__file__") if type(module) is type(sys) else None
-    return name in sys.builtin_module_names or (type(file) is str and is_standard_file(file))
+    return name in sys.builtin_module_names or is_standard_file(file_of(name))
 
 
 def is_native(cls: type) -> bool:

@@ -13,19 +13,19 @@ from contextvars import Context
 from itertools import compress, count, islice, repeat
 from operator import not_
 from types import CellType, CodeType, FrameType, FunctionType, ModuleType, TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..stacks import PACKAGE, is_ours
 from . import introspect as look
+from .builder import GraphBuilder
 from .bulk import ENTRIES_READ
 from .columns import ANY_ITEM, ATTRIBUTE, GUESSED, KEY_OF_VALUE, STACK, UNNAMED, WEAK_REFERENCE, flatten
 from .introspect import ENTRY_BYTES, SUSPENDED, is_a, namespace, of_type, slot_value
 
-if TYPE_CHECKING:
-    from .walk import Walk
-
 CO_OPTIMIZED = 1
 GC_HEADER = 16
+PROBE_TYPE = "(leakbook probe)"
+"""For all of our own classes, whose names the program may well use too."""
 ATOMS = (str, bytes, int, float, complex, bool, CodeType)
 COMPUTED_ATTRIBUTES: dict[type, tuple[str, ...]] = {
     BaseException: ("__traceback__", "__context__", "__cause__", "args"),
@@ -35,20 +35,25 @@ COMPUTED_ATTRIBUTES: dict[type, tuple[str, ...]] = {
 
 
 class Reader:
-    """Reads all the objects of one type."""
+    """Reads the objects of one type, many at a time.
 
-    def __init__(self, cls: type, walk: Walk) -> None:
-        self.cls, self.walk, self.text = cls, walk, walk.columns.text
-        self.name = of_type(cls, "__name__")
+    What the type is like is worked out once. `read` then reports the references that have a name (items,
+    attributes, slots, closure variables), and after them whatever else the collector lists, unnamed.
+    """
+
+    def __init__(self, cls: type, graph: GraphBuilder) -> None:
+        self.cls, self.graph, self.text = cls, graph, graph.columns.text
         self.role = look.role_of(cls)
-        self.is_ours = look.module_of(cls).startswith(PACKAGE)
-        is_tooling = self.is_ours or look.module_of(cls).startswith("memray.")
-        self.kind = walk.columns.kind(self.name, self.role, not (look.is_standard(cls) or is_tooling))
+        module = look.module_of(cls)
+        self.is_ours = module.startswith(PACKAGE)
+        self.name = PROBE_TYPE if self.is_ours else of_type(cls, "__name__")
+        is_programs = not (look.is_standard(cls) or self.is_ours or module.startswith("memray."))
+        self.kind = graph.columns.kind(self.name, self.role, is_programs, look.file_of(module))
         self.container: Any = next((base for base in ENTRY_BYTES if is_a(cls, base)), None)
         self.length = look.length_of(cls)
         self.sizeof = look.native_sizeof(cls)
         self.collected = bool(of_type(cls, "__flags__") & look.HAS_GC)
-        self.base_size = of_type(cls, "__basicsize__") + GC_HEADER * self.collected
+        self.base_size = of_type(cls, "__basicsize__") + (GC_HEADER if self.collected else 0)
         self.has_namespace = bool(of_type(cls, "__dictoffset__")) and not is_a(cls, type)
         self.slots = list(look.members(cls))
         for base, names in COMPUTED_ATTRIBUTES.items():
@@ -66,7 +71,7 @@ class Reader:
             (look.LruCache, self.link_lru_cache),
             (weakref.ref, self.link_weak_reference),
             (_thread._local, self.link_thread_local),
-            (Context, lambda context: self.walk.link_context(id(context), context)),
+            (Context, lambda context: self.graph.link_context(id(context), context)),
             *((suspended, self.link_suspended) for suspended in SUSPENDED),
         ]
         parts = [part for base, part in special if is_a(self.cls, base)]
@@ -87,7 +92,7 @@ class Reader:
                 part(each)
         if self.has_namespace:
             tables = look.namespaces(objects)
-            self.walk.absorb_all(tables, objects)
+            self.graph.absorb_all(tables, objects)
             if entries is None and self.role != "opaque":
                 entries = list(map(dict.__len__, tables))
         if not self.is_plain and not self.is_ours:
@@ -98,7 +103,7 @@ class Reader:
             if self.collected:
                 self.link_the_rest(objects)
         kinds = map(self.frame_kind, objects) if self.role == "frame" else repeat(self.kind, len(objects))
-        self.walk.columns.add_nodes(objects, kinds, self.sizes(objects, entries), entries)
+        self.graph.columns.add_nodes(objects, kinds, self.sizes(objects, entries), entries)
 
     def sizes(self, objects: list[Any], entries: list[int] | None) -> list[int]:
         if entries and not is_a(self.cls, str, array):
@@ -113,43 +118,43 @@ class Reader:
     def frame_kind(self, running: Any) -> int:
         code = running.f_code if self.cls is FrameType else getattr(running, SUSPENDED[self.cls] + "code")
         file = "" if is_ours(code.co_filename) else code.co_filename
-        return self.walk.columns.kind(self.name, self.role, False, file, code.co_firstlineno)
+        return self.graph.columns.kind(self.name, self.role, False, file, code.co_firstlineno)
 
     def link_items(self, containers: list[Any], lengths: list[int]) -> None:
         view = dict.items if self.container is dict else self.container.__iter__
-        bulk, skipped = self.walk.bulk, [0] * len(containers)
+        bulk, skipped = self.graph.bulk, [0] * len(containers)
         if bulk and max(lengths) > ENTRIES_READ:
             for index in compress(count(), map(ENTRIES_READ.__lt__, lengths)):
                 skipped[index] = bulk.entries_to_skip(containers[index], lengths[index])
         views = map(view, containers)
         if any(skipped):
-            self.walk.left_out, views = True, map(islice, views, skipped, repeat(None))
+            self.graph.left_out, views = True, map(islice, views, skipped, repeat(None))
         rows = list(map(tuple, views))  # in one call, which no other thread can interrupt
         if self.container is dict:
             self.link_entries(containers, rows)
         else:
-            self.walk.link_rows(map(id, containers), list(map(len, rows)), flatten(rows), ANY_ITEM)
+            self.graph.link_rows(map(id, containers), list(map(len, rows)), flatten(rows), ANY_ITEM)
 
     def link_entries(self, owners: list[Any], rows: list[Any]) -> None:
         lengths, pairs = list(map(len, rows)), flatten(flatten(rows))
         keys, values = pairs[::2], pairs[1::2]
-        self.walk.link_rows(map(id, owners), lengths, values, map(id, keys))
-        self.walk.link_rows(map(id, owners), lengths, keys, map(KEY_OF_VALUE.__or__, map(id, values)))
+        self.graph.link_rows(map(id, owners), lengths, values, map(id, keys))
+        self.graph.link_rows(map(id, owners), lengths, keys, map(KEY_OF_VALUE.__or__, map(id, values)))
 
     def link_the_rest(self, objects: list[Any]) -> None:
         rows = list(map(gc.get_referents, objects))
-        self.walk.link_rows(map(id, objects), list(map(len, rows)), flatten(rows), UNNAMED)
+        self.graph.link_rows(map(id, objects), list(map(len, rows)), flatten(rows), UNNAMED)
 
     def link_attributes(self, owner: object, names: dict[Any, Any]) -> None:
-        self.walk.absorb(names, owner)
-        self.walk.link_named(id(owner), list(dict.items(names)))
+        self.graph.absorb(names, owner)
+        self.graph.link_named(id(owner), list(dict.items(names)))
 
     def link_namespaces(self, instances: list[Any], tables: list[Any]) -> None:
         rows = list(map(tuple, map(dict.items, tables)))
         pairs = flatten(flatten(rows))
         labels = list(map(ATTRIBUTE.__or__, map(id, pairs[::2])))
-        self.walk.names.update(zip(labels, pairs[::2]))
-        self.walk.link_rows(map(id, instances), list(map(len, rows)), pairs[1::2], labels)
+        self.graph.names.update(zip(labels, pairs[::2]))
+        self.graph.link_rows(map(id, instances), list(map(len, rows)), pairs[1::2], labels)
 
     def link_slot(self, instances: list[Any], name: str, slot: Any, holds_object: bool) -> None:
         try:
@@ -161,49 +166,52 @@ class Reader:
         wanted = list(map(not_, map(unwanted.__contains__, map(id, map(type, values)))))
         values = list(compress(values, wanted))
         if values:
-            self.walk.declared.add(name)
-            self.walk.names[id(name) | ATTRIBUTE] = name
+            (self.graph.declared if holds_object else self.graph.native_names).add(name)
+            self.graph.names[id(name) | ATTRIBUTE] = name
             sources = map(id, compress(instances, wanted))
-            self.walk.link_rows(sources, [1] * len(values), values, id(name) | ATTRIBUTE)
+            self.graph.link_rows(sources, [1] * len(values), values, id(name) | ATTRIBUTE)
 
-    def declare(self, names: dict[Any, Any]) -> None:
-        self.walk.declared.update(name for name in list(dict.keys(names)) if type(name) is str)
+    def declare(self, names: dict[Any, Any], is_native: bool) -> None:
+        declared = self.graph.native_names if is_native else self.graph.declared
+        declared.update(name for name in list(dict.keys(names)) if type(name) is str)
 
     def declare_globals(self, module: object) -> None:
-        self.declare(namespace(module))
+        names = namespace(module)
+        name = names.get("__name__")
+        self.declare(names, type(name) is str and look.is_native_module(name))
 
     def link_class(self, cls: type) -> None:
         if of_type(cls, "__mro__"):  # or the type was never made ready
-            self.declare(look.class_namespace(cls))
+            self.declare(look.class_namespace(cls), not look.is_named_in_python(cls))
             self.link_attributes(cls, look.class_namespace(cls))
 
     def link_closure(self, function: FunctionType) -> None:
         cells = function.__closure__
         if cells:
             values = [slot_value(vars(CellType)["cell_contents"], cell) for cell in cells]
-            self.walk.absorb(cells, function)
+            self.graph.absorb(cells, function)
             for cell, value in zip(cells, values):
-                self.walk.absorb(cell, value)
+                self.graph.absorb(cell, value)
             labels = [self.text(f"closure {name}") for name in function.__code__.co_freevars]
-            self.walk.link(id(function), values, labels)
+            self.graph.link(id(function), values, labels)
 
     def link_locals(self, owner: object, frame: FrameType) -> None:
         if frame.f_code.co_flags & CO_OPTIMIZED:
             variables = frame.f_locals
-            self.walk.absorb(variables, owner)
+            self.graph.absorb(variables, owner)
             pairs = list(variables.items())
             labels = [self.text(f"local {name}") for name, _ in pairs]
-            self.walk.link(id(owner), [value for _, value in pairs], labels)
+            self.graph.link(id(owner), [value for _, value in pairs], labels)
 
     def link_frame(self, frame: FrameType) -> None:
         if not is_ours(frame.f_code.co_filename):
             self.link_locals(frame, frame)
-            self.walk.link(id(frame), [frame.f_back], self.text(".f_back"), STACK)
+            self.graph.link(id(frame), [frame.f_back], self.text(".f_back"), STACK)
 
     def link_suspended(self, running: Any) -> None:
         frame = getattr(running, SUSPENDED[self.cls] + "frame")
         if frame is not None:
-            self.walk.absorb(frame, running)
+            self.graph.absorb(frame, running)
             self.link_locals(running, frame)
 
     def link_lru_cache(self, cache: Any) -> None:
@@ -211,16 +219,16 @@ class Reader:
         own = namespace(cache)
         held = [each for each in gc.get_referents(cache) if each is not own]
         table = max(index for index, each in enumerate(held) if type(each) is dict)
-        self.walk.absorb(held[table], cache)
+        self.graph.absorb(held[table], cache)
         self.link_entries([cache], [tuple(held[table].items())])
-        self.walk.link(id(cache), held[:table], ANY_ITEM)
+        self.graph.link(id(cache), held[:table], ANY_ITEM)
 
     def link_weak_reference(self, reference: Any) -> None:
         """Backwards: a live weak reference lasts as long as its referent, so that is where it is counted."""
         referent = weakref.ref.__call__(reference)
         if referent is not None:
-            self.walk.enqueue([referent])
-            self.walk.link(id(referent), [reference], WEAK_REFERENCE, STACK)
+            self.graph.enqueue([referent])
+            self.graph.link(id(referent), [reference], WEAK_REFERENCE, STACK)
 
     def link_thread_local(self, local: object) -> None:
         for table in gc.get_referents(local):
@@ -235,7 +243,7 @@ class Reader:
         if fields > 0:
             words = array("Q", ctypes.string_at(id(instance) + 16, fields * 8))
             pointers = [word for word in words if word > 0xFFFF and not word & 7]
-            self.walk.columns.add_edges([id(instance)], [len(pointers)], pointers, UNNAMED, GUESSED)
+            self.graph.columns.add_edges([id(instance)], [len(pointers)], pointers, UNNAMED, GUESSED)
 
     def link_object_buffer(self, instance: Any) -> None:
         """An array of objects tells the collector nothing, but exports its pointers as a buffer."""
@@ -243,4 +251,4 @@ class Reader:
             if view.format == "O":
                 addresses = filter(None, array("Q", view.tobytes()))
                 items = [ctypes.cast(address, ctypes.py_object).value for address in addresses]
-                self.walk.link(id(instance), items, ANY_ITEM)
+                self.graph.link(id(instance), items, ANY_ITEM)

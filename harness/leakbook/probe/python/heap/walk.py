@@ -9,132 +9,96 @@ from __future__ import annotations
 import contextvars
 import gc
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from itertools import compress
 from operator import not_
-from types import CellType, CodeType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from ..steps import Steps
 from . import columns
+from .builder import GraphBuilder
 from .bulk import Bulk
-from .columns import NAMED, STACK, Columns, flatten
-from .introspect import context_table, of_type, undisturbed
-from .literals import source_strings
+from .columns import NAMED, STACK, flatten
+from .introspect import is_named_in_python, of_type, undisturbed
+from .literals import Literals
 from .readers import Reader
 from .roots import named_roots, running_roots
 
 ROOT_ADDRESS = 0
 MOST_WAVES = 200
-MANY_VARIABLES = 32
+"""A wave goes one link down a chain. Past this depth, it is quicker to take what is left all at once."""
 
 
 class Walk:
+    """One snapshot: a breadth-first search from the roots, and then from whatever they did not reach.
+
+    `run` reads the heap, and `write` saves it. The walk keeps every object alive until `release`.
+    """
+
     def __init__(self, bulk: Bulk | None) -> None:
-        self.bulk = bulk
-        self.left_out = False
-        self.columns = Columns()
-        self.seen: set[int] = {id(None)}
-        self.pending: defaultdict[int, list[Any]] = defaultdict(list)
+        self.graph = GraphBuilder(bulk)
         self.by_type: defaultdict[int, list[Any]] = defaultdict(list)
         self.readers: dict[int, Reader] = {}
-        self.absorbed: list[Any] = []
-        self.names: dict[int, Any] = {}
-        """Attribute and context variable names, by tagged address."""
-        self.declared: set[str] = set()
 
     def run(self, steps: Steps, loops: list[Any], young: list[Any]) -> None:
+        """`young` is what was made since the heap was last frozen."""
         with undisturbed():
-            ours = [young, *vars(self).values(), *vars(self.columns).values(), *self.columns.arrays.values()]
-            self.seen.update(map(id, (ours, vars(self), vars(self.columns), *ours)))
+            self.leave_out_own_objects(young)
             everything = gc.get_objects()
-            if self.bulk:
-                self.bulk.begin(len(everything))
-                self.seen.add(id(self.bulk.skipped))
-            for rank, roots in ((NAMED, named_roots(steps, loops)), (STACK, running_roots(steps, loops))):
-                for label, root in roots:
-                    self.link(ROOT_ADDRESS, [root], self.columns.text(label), rank)
-            for context in (contextvars.copy_context(), *flatten(map(gc.get_referents, steps.own_tasks()))):
-                if type(context) is contextvars.Context:
-                    self.link_context(ROOT_ADDRESS, context)
+            if bulk := self.graph.bulk:
+                bulk.begin(len(everything))
+                self.graph.seen.add(id(bulk.skipped))
+            self.link_roots(steps, loops)
             self.drain(MOST_WAVES)
-            # What is left lies deep in a chain, or is held by native code.
-            rest = young if self.left_out else everything
-            if self.left_out and self.bulk and self.bulk.is_first:
-                rest = []  # all that has leaked so far is young, and mostly in what was skipped
-            rest = list(compress(rest, map(not_, map(self.seen.__contains__, map(id, rest)))))
-            # Owners go first, to claim their dicts and cells.
-            owners = (each for each in rest if type(each) is not dict and type(each) is not CellType)
-            for objects in (owners, rest):
-                self.enqueue(objects)
-                self.drain(MOST_WAVES if self.left_out else sys.maxsize)
+            if not self.graph.left_out:
+                self.read_unreached(everything)
+            elif bulk and not bulk.is_first:  # at first, all that has leaked is young, and mostly skipped
+                self.read_unreached(young)
 
-    def release(self) -> None:
-        """A cycle of ours would be frozen with the rest, and keep the whole heap alive."""
-        for part in (*self.readers.values(), self):
-            vars(part).clear()
+    def leave_out_own_objects(self, young: list[Any]) -> None:
+        tables = [vars(self), vars(self.graph), vars(self.graph.columns), self.graph.columns.arrays]
+        ours = [young, tables, *tables, *flatten(table.values() for table in tables)]
+        self.graph.seen.update(map(id, ours))
 
-    def enqueue(self, objects: Iterable[Any]) -> None:
-        seen, pending = self.seen, self.pending
-        for each in objects:
-            if id(each) not in seen:
-                seen.add(id(each))
-                pending[id(type(each))].append(each)
+    def link_roots(self, steps: Steps, loops: list[Any]) -> None:
+        graph = self.graph
+        for rank, roots in ((NAMED, named_roots(steps, loops)), (STACK, running_roots(steps, loops))):
+            for label, root in roots:
+                graph.link(ROOT_ADDRESS, [root], graph.columns.text(label), rank)
+        for context in (contextvars.copy_context(), *flatten(map(gc.get_referents, steps.own_tasks()))):
+            if type(context) is contextvars.Context:
+                graph.link_context(ROOT_ADDRESS, context)
+
+    def read_unreached(self, objects: list[Any]) -> None:
+        """They lie deep in a chain, or are held by native code."""
+        rest = list(compress(objects, map(not_, map(self.graph.seen.__contains__, map(id, objects)))))
+        # Owners go first, to claim their dicts and cells.
+        owners = (each for each in rest if type(each) is not dict and type(each) is not CellType)
+        for group in (owners, rest):
+            self.graph.enqueue(group)
+            self.drain(MOST_WAVES if self.graph.left_out else sys.maxsize)
 
     def drain(self, most_waves: int) -> None:
-        while self.pending and (most_waves := most_waves - 1):
-            wave, self.pending = self.pending, defaultdict(list)
+        graph = self.graph
+        while graph.pending and (most_waves := most_waves - 1):
+            wave, graph.pending = graph.pending, defaultdict(list)
             for type_address, objects in wave.items():
                 if type_address not in self.readers:
-                    self.readers[type_address] = Reader(type(objects[0]), self)
+                    self.readers[type_address] = Reader(type(objects[0]), graph)
                 self.by_type[type_address].extend(objects)
                 self.readers[type_address].read(objects)
 
-    def link(self, source: int, targets: list[Any], labels: Iterable[int] | int, rank: int = NAMED) -> None:
-        if targets:
-            self.link_rows([source], [len(targets)], targets, labels, rank)
+    def release(self) -> None:
+        """A cycle of ours would be frozen with the rest, and keep the whole heap alive.
 
-    def link_rows(
-        self,
-        sources: Iterable[int],
-        lengths: list[int],
-        targets: list[Any],
-        labels: Iterable[int] | int,
-        rank: int = NAMED,
-    ) -> None:
-        self.columns.add_edges(sources, lengths, map(id, targets), labels, rank)
-        self.enqueue(targets)
-
-    def link_named(self, source: int, pairs: list[tuple[Any, Any]], tag: int = columns.ATTRIBUTE) -> None:
-        labels = [id(name) | tag for name, _ in pairs]
-        self.names.update(zip(labels, [name for name, _ in pairs]))
-        self.link(source, [value for _, value in pairs], labels)
-
-    def link_context(self, source: int, context: contextvars.Context) -> None:
-        pairs = [(variable.name, value) for variable, value in context.items()]
-        if len(pairs) >= MANY_VARIABLES:  # the variables themselves pile up, and so does their table
-            names = {id(name): name for name, _ in pairs}
-            commonest = names[Counter(id(name) for name, _ in pairs).most_common(1)[0][0]]
-            pairs += [(variable.name, variable) for variable in context]
-            pairs += [(commonest, part) for part in context_table(context)]
-        self.link_named(source, pairs, columns.CONTEXT_VARIABLE)
-
-    def absorb(self, part: object, into: object) -> None:
-        """Counts an object's dict, frame or cell as no object of its own."""
-        if id(part) not in self.seen:
-            self.seen.add(id(part))
-            self.absorbed.append(part)  # or its address could be used again during the walk
-            self.columns.arrays["alias"].append(id(part))
-            self.columns.arrays["alias_of"].append(id(into))
-
-    def absorb_all(self, parts: list[Any], owners: list[Any]) -> None:
-        unseen = list(map(not_, map(self.seen.__contains__, map(id, parts))))
-        parts = list(compress(parts, unseen))
-        self.seen.update(map(id, parts))
-        self.absorbed += parts
-        self.columns.arrays["alias"].extend(map(id, parts))
-        self.columns.arrays["alias_of"].extend(map(id, compress(owners, unseen)))
+        A time limit may interrupt this anywhere, and it is then called again.
+        """
+        for part in (*self.readers.values(), self.graph):
+            vars(part).clear()
+        self.readers.clear()
+        self.by_type.clear()
 
     def objects_at(self, addresses: set[int]) -> dict[int, Any]:
         everything = flatten(self.by_type.values())
@@ -143,14 +107,29 @@ class Walk:
         }
 
     def write(self, path: str) -> None:
-        literals = source_strings(self.by_type[id(CodeType)])
-        shown = {id(key): f"[{key!r}]" for key in filter(literals.__contains__, self.by_type[id(str)])}
-        literals |= self.declared
-        for label, name in self.names.items():
-            if type(name) is str and name in literals:
+        """A key is named only if it is a literal. Other names that may be made up are listed as doubtful."""
+        graph = self.graph
+        literals = Literals(self.by_type[id(CodeType)], self.by_type[id(FunctionType)])
+        shown = {
+            id(key): f"[{key!r}]" for key in filter(literals.strings.__contains__, self.by_type[id(str)])
+        }
+        certain = literals.strings | graph.native_names
+        plausible = certain | graph.declared | literals.generated
+        doubtful = {name for text in graph.columns.texts for name in columns.code_names(text)}
+        for label, name in graph.names.items():
+            if type(name) is str and name in plausible:
                 shown[label] = f".{name}" if label & 7 == columns.ATTRIBUTE else f"context variable {name}"
-        types = {id(cls): of_type(cls, "__name__") for cls in all_types()}
-        self.columns.write(path, shown=shown, types=types, left_out=self.left_out)
+                doubtful.add(name)
+        classes = all_types()
+        doubtful.update(of_type(cls, "__name__") for cls in classes if is_named_in_python(cls))
+        graph.columns.write(
+            path,
+            shown=shown,
+            types={id(cls): of_type(cls, "__name__") for cls in classes},
+            doubtful=list(doubtful - certain),
+            files=list(literals.files),
+            left_out=graph.left_out,
+        )
 
 
 def all_types() -> Iterable[type]:
