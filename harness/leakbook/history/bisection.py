@@ -1,4 +1,4 @@
-"""From two ends to the change that brought one leak in, with the proof."""
+"""Finds the commit or release that brought in a leak, and tests the answer by reverting it."""
 
 from __future__ import annotations
 
@@ -37,38 +37,45 @@ def find_culprit(
 ) -> Bisection:
     """`follow` is part of a finding's name. By default it is the largest one that good lacks."""
     scheduler = Scheduler(subject, jobs, fresh)
-    hunt = Hunt(Trials(scheduler, span), subject.plan, follow)
-    hunt.shorten_trials()
-    finding = hunt.leak.finding
+    bisector = Bisector(Trials(scheduler, span), subject.plan, follow)
+    bisector.shorten_trials()
+    finding = bisector.leak.finding
     suspects = (
         rank(span.repository, span.good.id, span.revisions, finding, paths, terms) if span.repository else ()
     )
-    hunch = next((each.revision for each in suspects if each.tier == "primary"), None)
-    candidates = hunt.close_in(hunch, jobs or default_jobs())
+    first_guess = next((each.revision for each in suspects if each.tier == "primary"), None)
+    candidates = bisector.find_candidates(first_guess, jobs or default_jobs())
     bisection = Bisection(
         package=span.package,
         good=span.good,
         bad=span.bad,
         revisions=tuple(span.revisions),
         finding=finding,
-        bytes_per_step=hunt.leak.bytes_per_step,
+        bytes_per_step=bisector.leak.bytes_per_step,
         candidates=tuple(candidates),
-        trials=hunt.trials.record(hunt.leak, hunt.full),
-        former_names=tuple(dict.fromkeys(each.name for each in hunt.leak.forms))[1:],
-        other_leaks=hunt.other_leaks(),
+        trials=bisector.trials.record(bisector.leak, bisector.full),
+        former_names=tuple(dict.fromkeys(each.name for each in bisector.leak.forms))[1:],
+        other_leaks=bisector.other_leaks(),
         suspects=suspects,
     )
     if revert and span.repository and bisection.first_bad:
-        reverter = Reverter(hunt.trials, span.repository, hunt.leak, hunt.plans, hunt.good, hunt.bad)
+        reverter = Reverter(
+            bisector.trials, span.repository, bisector.leak, bisector.plans, bisector.good, bisector.bad
+        )
         return replace(bisection, reverts=reverter.reverts(bisection.first_bad))
     return bisection
 
 
 def finding_to_follow(subject: Subject, span: Span) -> Finding | None:
-    return Hunt(Trials(Scheduler(subject), span), subject.plan, None).leak.finding
+    return Bisector(Trials(Scheduler(subject), span), subject.plan, None).leak.finding
 
 
-class Hunt:
+class Bisector:
+    """Searches a span for the revision that brought in one leak.
+
+    It measures both ends in full, and picks the leak to follow. Trials then use `plans`, shortest first.
+    """
+
     def __init__(self, trials: Trials, full: Plan, follow: str | None) -> None:
         self.trials, self.span, self.full = trials, trials.span, full
         self.bad, self.good = self.measure_ends()
@@ -126,11 +133,12 @@ class Hunt:
                 f"The good end, {self.span.good.short}, cannot be cleared. {self.good.reason} {advice}"
             )
 
-    def close_in(self, hunch: Revision | None, width: int) -> list[Revision]:
+    def find_candidates(self, first_guess: Revision | None, width: int) -> list[Revision]:
+        """Searches again if the answer only renamed the holder, or if a full run overturns a short one."""
         while True:
             judge = partial(self.trials.judge, leak=self.leak, plans=self.plans)
-            candidates = search(self.span.revisions, judge, hunch, width)
-            before = self.just_before(candidates)
+            candidates = search(self.span.revisions, judge, first_guess, width)
+            before = self.good_parents(candidates)
             if renamed := self.renamed(before, candidates[-1]):
                 self.leak = renamed
                 self.require_good_ends()
@@ -139,7 +147,7 @@ class Hunt:
             else:
                 self.plans = [self.full]
 
-    def just_before(self, candidates: Sequence[Revision]) -> list[Revision]:
+    def good_parents(self, candidates: Sequence[Revision]) -> list[Revision]:
         """The good revisions that the answer rests on."""
         parents = {parent for each in candidates for parent in each.parents} - {
             each.id for each in candidates

@@ -25,11 +25,15 @@ from leakbook.sampling.scheduler import Outcome, RunSpec
 Scope = Literal["commit", "hunks"]
 
 SHRUNK = 0.8
+"""A leak has shrunk if at most this much of it is left. Short runs of the same code differ by less."""
 LONGEST_PATCH = 20_000
+"""In bytes. A longer patch is measured but not shown: a pull request's text holds 65,536 characters."""
 
 
 @dataclass(frozen=True)
 class Reverter:
+    """Tests a bisection's answer: if the commit brought in the leak, bad without it should be clean."""
+
     trials: Trials
     repository: Repository
     leak: TrackedLeak
@@ -132,7 +136,7 @@ def guilty_hunks(repository: Repository, guilty: Revision, finding: Finding) -> 
 
 
 def writes(hunk: Hunk, place: Place) -> bool:
-    """As opposed to indenting it."""
+    """Whether the hunk adds that line, and does not merely indent it."""
     if hunk.file != place.file or place.line - 1 not in hunk.new:
         return False
     return hunk.added[place.line - 1 - hunk.new.start].strip() not in map(str.strip, hunk.removed)

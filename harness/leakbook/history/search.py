@@ -12,7 +12,7 @@ Judge = Callable[[Sequence[Revision]], Sequence[Call]]
 
 
 def search(
-    revisions: Sequence[Revision], judge: Judge, hunch: Revision | None = None, width: int = 1
+    revisions: Sequence[Revision], judge: Judge, first_guess: Revision | None = None, width: int = 1
 ) -> list[Revision]:
     """The revisions that may be the first bad one: just one, unless skips hide it.
 
@@ -20,7 +20,7 @@ def search(
     Among revisions that do not run, `width` are tried at once.
     """
     state = Search(revisions)
-    batch = state.with_parents(hunch) if hunch else []
+    batch = state.with_parents(first_guess) if first_guess else []
     while batch := batch or state.next_batch(width):
         for index, call in zip(batch, judge([revisions[index] for index in batch]), strict=True):
             state.record(index, call)
@@ -29,7 +29,11 @@ def search(
 
 
 class Search:
-    """A set of revisions is an integer, with one bit for each."""
+    """The revisions that may still be the first bad one, and which of them to try next.
+
+    A good revision clears its ancestors, and a bad one clears all but its ancestors. The best to try is the
+    one whose worse outcome clears most. A set of revisions is an integer, with one bit for each.
+    """
 
     def __init__(self, revisions: Sequence[Revision]) -> None:
         self.index = {revision.id: index for index, revision in enumerate(revisions)}

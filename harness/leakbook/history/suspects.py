@@ -17,7 +17,9 @@ Evidence = tuple[float, str]
 
 ADDED_STORE, REMOVED_RELEASE, ADDED_CALL, REMOVED_NEARBY_RELEASE = 10.0, 11.0, 7.0, 5.0
 CHANGED_LINE, TOUCHED_HOLDER, MATCHED_TERM, MATCHED_PATH, TOUCHED_FILE, MESSAGE = 3.0, 2.0, 3.0, 2.0, 1.0, 0.4
+"""Weights, in the order of how directly a change can cause the leak. Only their order and ratios matter."""
 PRIMARY_SHARE = 0.8
+"""Of the top score. An added store and a removed release are then both primary."""
 RELEASE = re.compile(
     r"\b(del|delete|maxsize|maxlen|[Ww]eak\w+|Py_X?DECREF|Py_CLEAR|once)\b"
     r"|(?<![a-zA-Z])(pop|remove|discard|clear|off|un(subscribe|register|listen|bind)|cancel|close|stop|free"
@@ -89,7 +91,8 @@ def rank(
             for commit, each in line_history(repository, selection, place, role, weight):
                 evidence[commit].append(each)
     for frame in finding.allocated_at[:2] if finding else ():
-        cited |= {place.file} if (place := locate(repository, bad, frame)) else set()
+        if place := locate(repository, bad, frame):
+            cited.add(place.file)
 
     wanted = "|".join(
         re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", each) for each in filter(None, [holder, *terms])
@@ -103,9 +106,8 @@ def rank(
         evidence[commit] += path_evidence(files.get(commit, []), cited, paths)
         said = [term for term in terms if term.lower() in revision.subject.lower()]
         said += [word[0] for word in KEYWORDS.finditer(revision.subject)]
-        evidence[commit] += (
-            [(MESSAGE, f"its message says {said[0]!r}, which is weak evidence")] if said else []
-        )
+        if said:
+            evidence[commit].append((MESSAGE, f"its message says {said[0]!r}, which is weak evidence"))
     return tiered(revisions, evidence, MATCHED_PATH if finding is None else CHANGED_LINE)
 
 
@@ -130,9 +132,9 @@ def diff_evidence(
 ) -> Iterator[Evidence]:
     def sides(hunks: list[Hunk]) -> tuple[list[str], list[str]]:
         code = [hunk for hunk in hunks if not NOT_THE_PROGRAM.search(hunk.file)]
-        return [line for hunk in code for line in hunk.removed], [
-            line for hunk in code for line in hunk.added
-        ]
+        removed = [line for hunk in code for line in hunk.removed]
+        added = [line for hunk in code for line in hunk.added]
+        return removed, added
 
     removed, added = sides(matching)
     lost, (lost_nearby, gained_nearby) = releases(mentions(removed, holder)), map(releases, sides(nearby))
@@ -166,7 +168,8 @@ def tiered(
         score = scores[revision.id]
         tier: Tier = "primary" if score >= primary else "related" if score >= TOUCHED_FILE else "set aside"
         reasons = [reason for _, reason in sorted(evidence[revision.id], reverse=True)]
-        unrelated = "a merge" if revision.parents[1:] else "touches none of the code in question"
-        return Suspect(revision, tier, score, (*reasons, *[unrelated] * (tier == "set aside")))
+        if tier == "set aside":
+            reasons.append("a merge" if revision.parents[1:] else "touches none of the code in question")
+        return Suspect(revision, tier, score, tuple(reasons))
 
     return tuple(sorted(map(suspect, reversed(revisions)), key=lambda each: -each.score))
