@@ -2,12 +2,15 @@ PYTHON ?= python3
 CASE ?= agent-terminate
 BIN := .venv/bin
 INSTALLED := .venv/installed
+FLOORS := .venv/floors
+FLOOR_TESTS := tests/test_heaps.py tests/history/test_diffs.py tests/environments/test_parsing.py \
+	tests/environments/test_user_tools.py
 
 # CASE is the name of a case under data/cases, or any target of the leakbook command.
 TARGET = $(shell test -d "data/cases/$(CASE)" && echo data/cases/)$(CASE)
 export LEAKBOOK_RUNS ?= $(CURDIR)/data/runs
 
-.PHONY: install report lab test lint score bench constraints
+.PHONY: install report lab test lint floors score bench constraints
 
 install: $(INSTALLED)
 
@@ -30,6 +33,14 @@ lint: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest -n auto
+
+# Every dependency at the oldest release that pyproject.toml allows.
+floors: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct -e .
+	$(BIN)/uv pip install --quiet --python $(FLOORS) -c constraints.txt hypothesis
+	$(FLOORS)/bin/pytest -q -W ignore::pytest.PytestConfigWarning $(FLOOR_TESTS)
+	LEAKBOOK_RUNS=$(FLOORS)/runs $(FLOORS)/bin/leakbook report "$(TARGET)" --steps 300 --out $(FLOORS)/report
 
 score: $(INSTALLED)
 	$(BIN)/python benchmarks/score.py $(ONLY)
