@@ -24,7 +24,7 @@ def graphs(draw):
     return [*revisions, Revision("last", tuple(each.id for each in revisions if each.id not in merged))]
 
 
-def hunt(revisions, guilty, broken=(), **options):
+def searched(revisions, guilty, broken=(), **options):
     bad, tried = {guilty.id}, []
     for each in revisions:
         bad |= {each.id} if bad.intersection(each.parents) else set()
@@ -37,9 +37,12 @@ def hunt(revisions, guilty, broken=(), **options):
 
 
 @given(graphs(), st.data())
-def test_it_finds_the_guilty_revision_in_any_graph_whatever_the_hunch(revisions, data):
-    guilty, hunch = data.draw(st.sampled_from(revisions)), data.draw(st.none() | st.sampled_from(revisions))
-    found, tried = hunt(revisions, guilty, hunch=hunch)
+def test_it_finds_the_guilty_revision_in_any_graph_whatever_the_first_guess(revisions, data):
+    guilty, first_guess = (
+        data.draw(st.sampled_from(revisions)),
+        data.draw(st.none() | st.sampled_from(revisions)),
+    )
+    found, tried = searched(revisions, guilty, first_guess=first_guess)
     assert found == [guilty]
     assert len(tried) == len(set(tried))
 
@@ -47,22 +50,22 @@ def test_it_finds_the_guilty_revision_in_any_graph_whatever_the_hunch(revisions,
 @given(graphs(), st.data(), st.integers(1, 4))
 def test_skips_leave_the_guilty_one_among_candidates_that_no_trial_could_part(revisions, data, width):
     guilty, broken = data.draw(st.sampled_from(revisions)), data.draw(st.sets(st.sampled_from(revisions)))
-    found, _ = hunt(revisions, guilty, broken, width=width)
+    found, _ = searched(revisions, guilty, broken, width=width)
     assert guilty in found
     assert set(found[:-1]) <= broken
 
 
 @given(st.integers(2, 2000), st.data())
-def test_a_right_hunch_costs_two_trials_and_a_wrong_one_two_more_than_none(count, data):
+def test_a_right_first_guess_costs_two_trials_and_a_wrong_one_two_more_than_none(count, data):
     revisions = line(count)
     guilty, wrong = (revisions[data.draw(st.integers(0, count - 1))] for _ in range(2))
-    assert len(hunt(revisions, guilty, hunch=guilty)[1]) <= 2
-    assert len(hunt(revisions, guilty)[1]) <= math.ceil(math.log2(count))
-    assert len(hunt(revisions, guilty, hunch=wrong)[1]) <= math.ceil(math.log2(count)) + 2
+    assert len(searched(revisions, guilty, first_guess=guilty)[1]) <= 2
+    assert len(searched(revisions, guilty)[1]) <= math.ceil(math.log2(count))
+    assert len(searched(revisions, guilty, first_guess=wrong)[1]) <= math.ceil(math.log2(count)) + 2
 
 
 def test_a_long_broken_stretch_is_stepped_around():
     revisions = line(200)
-    found, tried = hunt(revisions, revisions[160], set(revisions[70:130]))
+    found, tried = searched(revisions, revisions[160], set(revisions[70:130]))
     assert found == [revisions[160]]
     assert len(tried) <= 12
