@@ -63,9 +63,13 @@ def shop_case(folder, fix=None, *, source=SHOP, extra=""):
         f'title = "Carts <b>&</b> __init__"\nscenario = "scenario.py"\n{variants}{extra}',
     )
     if fix:
-        lines = (each.splitlines(keepends=True) for each in (source, source + fix))
-        (folder / "fix.patch").write_text("".join(difflib.unified_diff(*lines, "a/shop.py", "b/shop.py")))
+        write_patch(folder, source, source + fix)
     return folder
+
+
+def write_patch(folder, before, after):
+    lines = (each.splitlines(keepends=True) for each in (before, after))
+    (folder / "fix.patch").write_text("".join(difflib.unified_diff(*lines, "a/shop.py", "b/shop.py")))
 
 
 def report(target, out, *arguments, **options):

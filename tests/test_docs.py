@@ -43,6 +43,8 @@ def test_the_tutorial_goes_as_it_says(tmp_path):
             subprocess.run(["git", "apply"], input=block.content, check=True, **options)
         else:
             for command, *shown in map(str.splitlines, re.split(r"^\$ ", block.content, flags=re.M)[1:]):
+                if re.match("leakbook (report|monitor)", command):  # `check` shows that a run adapts
+                    command += " --steps 300"
                 done = subprocess.run(command, shell=True, **options)
                 assert done.returncode == "".join(shown).startswith("LEAK"), done.stdout + done.stderr
                 for line in shown:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from leakbook.version import __version__
+
 if TYPE_CHECKING:
     from leakbook.errors import LeakbookError
     from leakbook.heaps import open_heap
     from leakbook.in_process import assert_no_leak, check
     from leakbook.investigation import load
 
-__version__ = "0.1.0"
-__all__ = ["LeakbookError", "assert_no_leak", "check", "load", "open_heap"]
+__all__ = ["LeakbookError", "__version__", "assert_no_leak", "check", "load", "open_heap"]
 
 HOMES = {
     "LeakbookError": "errors",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import chdir
 from dataclasses import replace
@@ -18,25 +19,28 @@ from leakbook.environments.cache import cache_root
 from leakbook.environments.source_folders import import_roots, project_root
 from leakbook.errors import CaseError
 from leakbook.model.contracts import Progress, silent
+from leakbook.model.roadmap import phase_named
 from leakbook.model.run import Plan, Run
 from leakbook.render.progress import cell_progress
 from leakbook.sampling import runner
+from leakbook.sampling.measurement import CAPTURE
 
 if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
+    from leakbook.case.notes import Notes
     from leakbook.render.blocks import Block
-    from leakbook.render.notes import Notes
-    from leakbook.views.commits import Commits
-    from leakbook.views.explanation import Design, Explanation
-    from leakbook.views.fix import Fix
-    from leakbook.views.growth import Growth
-    from leakbook.views.measurement import Measurement
-    from leakbook.views.monitoring import Monitoring
-    from leakbook.views.pull_request import PullRequest
-    from leakbook.views.stress import Stress
-    from leakbook.views.versions import Versions
+    from leakbook.views.commits import CommitsView
+    from leakbook.views.design import DesignView
+    from leakbook.views.fix import FixView
+    from leakbook.views.growth import GrowthView
+    from leakbook.views.measurement import VerdictView
+    from leakbook.views.monitoring import MonitoringView
+    from leakbook.views.pull_request import PullRequestView
+    from leakbook.views.root_cause import RootCauseView
+    from leakbook.views.stress import StressView
+    from leakbook.views.versions import VersionsView
 
-NOTES_FILE = "notes.md"
 EXAMPLE = "data/cases/agent-terminate"
+RANGE_OPTIONS = ("good", "bad", "repo", "package", "build")
 
 
 class Investigation(Subject):
@@ -44,7 +48,8 @@ class Investigation(Subject):
 
     def check(self, variant: str | None = None, **options: Any) -> Run:
         """Measures afresh, and saves nothing."""
-        name, plan = variant or self.case.default_variant, with_options(self.plan, **options)
+        name = (self.case.variant_in_role(variant) or variant) if variant else self.case.default_variant
+        plan = with_options(self.plan, **options)
         return runner.measure(self.case, name, self.variant(name), plan, self.progress)
 
     def run(self, variant: str | None = None, *, fresh: bool = False, **options: Any) -> Run:
@@ -53,100 +58,114 @@ class Investigation(Subject):
             replace(self, reuse=Reuse(fresh=True)) if fresh else self, variant, **options
         )
 
-    def measure(self, variant: str | None = None, *, fresh: bool = False, **plan: Any) -> Measurement:
+    def measure(self, variant: str | None = None, *, fresh: bool = False, **options: Any) -> VerdictView:
         """Is there a leak?"""
-        from leakbook.views.measurement import Measurement
+        from leakbook.views.measurement import VerdictView
 
-        run = self.run(variant, fresh=fresh, **plan)
-        return Measurement(run, self.check_command(run))
+        run = self.run(variant, fresh=fresh, **options)
+        return VerdictView(run, self.check_command(run))
 
-    def reference(self) -> Measurement | None:
+    def reference(self) -> VerdictView | None:
         """The variant named good, if there is one to set beside the suspect."""
-        return self.measure("good") if self.has_besides("good") else None
+        return self.measure(self.good_variant) if self.good_variant else None
 
-    def growth(self, variant: str | None = None) -> Growth:
+    def growth(self, variant: str | None = None) -> GrowthView:
         """What grows?"""
-        from leakbook.views.growth import Growth
+        from leakbook.views.growth import GrowthView
 
-        return Growth(self.run(variant))
+        return GrowthView(self.run(variant))
 
-    def explain(self, variant: str | None = None) -> Explanation:
+    def explain(self, variant: str | None = None) -> RootCauseView:
         """Who holds it?"""
-        from leakbook.views.explanation import Explanation
+        from leakbook.views.root_cause import RootCauseView
 
-        return Explanation(self.run(variant), import_roots(project_root(self.case.folder)))
+        run, roots = self.run(variant), import_roots(project_root(self.case.folder))
+        return RootCauseView(
+            run, self.check_command(run, "--json"), run.folder and run.folder / CAPTURE, roots
+        )
 
-    def design(self) -> Design:
+    def design(self) -> DesignView:
         """What will we change?"""
-        from leakbook.views.explanation import Design
+        from leakbook.case.notes import NOTES_FILE
+        from leakbook.phases.fix import before_and_after
+        from leakbook.views.design import DesignView
 
-        fix = self.fix()
-        return Design(fix.before, self.notes, shareable(self.home) + f"/{NOTES_FILE}", fix.gone)
+        return DesignView(before_and_after(self), self.notes, f"{shareable(self.home)}/{NOTES_FILE}")
 
-    def fix(self) -> Fix:
+    def fix(self) -> FixView:
         """Did it work?"""
-        from leakbook.views.fix import Fix
+        from leakbook.phases.fix import try_fix
+        from leakbook.views.fix import FixView
 
-        return Fix(self, self.run(), self.run(self.fixed_variant) if self.fixed_variant else None)
+        return FixView(self, try_fix(self))
 
-    def stress(self) -> Stress:
+    def stress(self) -> StressView:
         """Does it hold?"""
-        from leakbook.views.stress import Stress
+        from leakbook.phases.stress import run_stress
+        from leakbook.views.stress import StressView
 
-        return Stress.of(self)
+        return StressView(self, run_stress(self))
 
-    def pull_request(self) -> PullRequest:
+    def pull_request(self) -> PullRequestView:
         """Can others see it?"""
-        from leakbook.views.pull_request import PullRequest
+        from leakbook.views.pull_request import PullRequestView
 
-        return PullRequest(self, self.fix(), self.stress())
+        fix, stress = self.fix(), self.stress()
+        origin = report.origin if (report := report_context()) else ()
+        return PullRequestView(self.explain(), self.design(), fix, stress, self.monitoring(), origin)
 
-    def monitoring(self, variant: str | None = None, history: Path | None = None) -> Monitoring:
+    def monitoring(self, variant: str | None = None, history: str | Path | None = None) -> MonitoringView:
         """Does it stay fixed? By default, for the variant that was monitored last."""
-        from leakbook.store.monitoring import HISTORY_FILE, read_history
-        from leakbook.views.monitoring import Monitoring
+        from leakbook.phases.monitoring import read_health
+        from leakbook.views.monitoring import MonitoringView
 
-        records = read_history(history or self.home / HISTORY_FILE)
-        name = variant or (records[-1].variant if records else self.monitored_variant)
-        command = self.command("monitor", *["--variant", name] * (name != self.monitored_variant))
-        return Monitoring([each for each in records if each.variant == name], command)
+        return MonitoringView(self, read_health(self, variant, Path(history) if history else None))
 
-    @property
-    def notes(self) -> Notes:
-        from leakbook.render.notes import Notes
-
-        file = self.home / NOTES_FILE
-        return Notes(file.read_text("utf-8-sig", errors="replace") if file.is_file() else "")
-
-    def scrubbed(self, text: str) -> str:
-        """Without the paths of this machine."""
-        return scrubbed(text, [self.case.folder, project_root(self.case.folder), cache_root()])
-
-    def reproduce(self, phase: str | None = None) -> Block:
-        """What a page ends with: the user's notes on that phase, and the command that writes it again."""
-        from leakbook.render.blocks import Code, Group, Heading
-        from leakbook.render.phases import phase_named
-
-        note = self.notes.of_phase(phase_named(phase)) if phase else None
-        notes = [Heading("Notes", 2), note] if note and note.text else []
-        command = self.command("report", *(["--phase", phase] if phase else []))
-        return Group(*notes, Heading("Reproduce", 2), Code(command))
-
-    def compare(self, *variants: str, fresh: bool = False) -> Versions:
+    def compare(self, *variants: str, fresh: bool = False) -> VersionsView:
         """Which variants leak? By default, all of them are compared."""
         from leakbook.history.comparison import compare
-        from leakbook.views.versions import Versions
+        from leakbook.views.versions import VersionsView
 
-        return Versions(compare(self, variants, fresh=fresh))
+        return VersionsView(compare(self, variants, fresh=fresh))
 
-    def bisect(self, paths: Sequence[str] = (), terms: Sequence[str] = (), **where: Any) -> Commits:
+    def bisect(
+        self, paths: str | Sequence[str] = (), terms: str | Sequence[str] = (), **where: Any
+    ) -> CommitsView:
         """Which commit did it? `where` is good, bad, repo, package or build, by default from the variants.
 
         `paths` and `terms` rank suspects even while the leak does not reproduce.
         """
-        from leakbook.views.commits import investigate
+        from leakbook.phases.commits import search_commits
+        from leakbook.views.commits import CommitsView
 
-        return investigate(self, paths, terms, where)
+        if unknown := sorted(where.keys() - set(RANGE_OPTIONS)):
+            raise CaseError(f"bisect has no option {unknown[0]}. It takes {', '.join(RANGE_OPTIONS)}.")
+        if where.get("repo"):
+            where["repo"] = located(os.path.join(".", os.path.expanduser(where["repo"])))
+        where |= report.where if (report := report_context()) else {}
+        return CommitsView(search_commits(self, names("paths", paths), names("terms", terms), where))
+
+    @property
+    def notes(self) -> Notes:
+        from leakbook.case.notes import Notes
+
+        return Notes.beside(self.home)
+
+    def reproduce(self, phase: str | None = None) -> Block:
+        """The notes on that phase, and the command that writes its page. By default, of the index."""
+        from leakbook.views.closing import closing
+
+        if not phase:
+            return closing(self, self.notes.general(), ())
+        named, report = phase_named(phase), report_context()
+        arguments = ["--phase", phase]
+        for option, value in report.where.items() if report and named.name == "commits" else ():
+            arguments += [f"--{option}", shareable(Path(value)) if option == "repo" else value]
+        return closing(self, self.notes.of_phase(named), arguments)
+
+    def scrubbed(self, text: str) -> str:
+        """Without the paths of this machine."""
+        return scrubbed(text, [self.case.folder, project_root(self.case.folder), cache_root()])
 
 
 def default_case() -> Case:
@@ -170,10 +189,10 @@ def find_case(target: str) -> Case:
         return load_case(target)
 
 
-def located(text: str) -> str:
+def located(text: str, here: Path = Path()) -> str:
     """A path is made absolute, in the same way. A name stays as it is."""
     if text.startswith(".") or os.sep in text:
-        for folder in (Path.cwd(), shell_folder()):
+        for folder in (here, shell_folder()):
             if os.path.exists(folder / text):
                 return os.path.abspath(folder / text)
     return os.path.abspath(shell_folder() / text) if text.startswith(".") else text
@@ -184,20 +203,25 @@ def load(
     *,
     python: str | Path | None = None,
     requirements: str | Sequence[str] = (),
+    fresh: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> Investigation:
     """`target` is a case folder, a scenario file, file.py:function or a pytest node id.
 
     Without one, it is the case that `leakbook lab` was opened on, or the one around the working folder.
+    With `fresh`, no run from before this call is reused.
     """
     case = default_case() if target is None else find_case(str(target))
-    report = report_context()
+    if report := report_context():
+        reuse = Reuse(fresh or report.fresh, report.started)
+    else:
+        reuse = Reuse(fresh=True, since=time.time()) if fresh else Reuse()
     return Investigation(
         case,
         with_options(Plan(accept=case.settings.accept, budget=case.settings.budget), **options),
         located(str(python)) if python else None,
         tuple(map(located, names("requirements", requirements or ()))),
         progress or (silent if report else cell_progress()),
-        Reuse(report.fresh, report.started) if report else Reuse(),
+        reuse,
     )

@@ -13,11 +13,10 @@ from leakbook.case.settings import CASE_FILE, Variant
 from leakbook.errors import CaseError
 from leakbook.investigation import Investigation, load
 from leakbook.model.results import Result
+from leakbook.phases.regression import OPTIONS_VARIABLE, VARIANT_VARIABLE
 from leakbook.render.text import describe
 
 __all__ = ["describe", "recheck"]
-
-VARIANT_VARIABLE, OPTIONS_VARIABLE = "LEAKBOOK_VARIANT", "LEAKBOOK_OPTIONS"
 
 
 def recheck(target: str, *, near: str, **options: Any) -> Result:

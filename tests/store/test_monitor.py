@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from leakbook.errors import StoreError
+from leakbook.phases.monitoring import Health
 from leakbook.store.monitoring import Record, append, damage_warning, read_history
-from leakbook.views.monitoring import Monitoring
 from reports import SHOP, WHOLE_FIX, report, shop_case
 from support import REPOSITORY, conda, leakbook, write
 
@@ -70,9 +70,7 @@ def test_regression_fails_and_reaches_the_page(tmp_path):
     ],
 )
 def test_health(history, state):
-    monitoring = Monitoring([record(*each) for each in history], "leakbook monitor")
-    assert monitoring.answer().state == state
-    assert len(monitoring.to_frame()) == len(history)
+    assert Health("bad", [record(*each) for each in history]).state == state
 
 
 def test_concurrent_writers_lose_nothing_after_a_torn_line(tmp_path):

@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 from memray import FileReader
 
 import leakbook
@@ -42,6 +45,20 @@ def test_a_saved_run_comes_back_whole_and_pandas_reads_it(case):
     assert "dict" in set(pd.read_csv(first.folder / "census.csv").name)
     assert FileReader(first.folder / "capture.bin").metadata.pid
     assert first.provenance.command.endswith("jobs.py --steps 100")
+
+
+def test_a_reused_run_says_so_and_fresh_measures_once(case):
+    assert "Reused" not in repr(case.measure())
+    assert re.search(r"Reused a saved run, (a second|\d+ seconds|a minute) old", repr(case.measure()))
+    again = leakbook.load(case.case.target, steps=100, fresh=True)
+    assert (again.run().age, again.run().age, starts(case)) == (None, None, 2)
+
+
+def test_a_run_that_waits_for_another_says_so(case):
+    lock, said = FileLock(case.run().folder.with_suffix(".lock")), []
+    lock.acquire()
+    replace(case, progress=lambda activity, _: (said.append(activity), lock.release())).run()
+    assert said == ["current: waiting for another measurement of the same run"]
 
 
 def test_a_change_to_an_imported_file_or_a_setting_measures_again(case):

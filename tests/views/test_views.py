@@ -1,6 +1,8 @@
 """The results that notebooks show, for cases other than the fixed leak of test_report."""
 
+import os
 import re
+import sys
 from dataclasses import replace
 
 import pytest
@@ -13,8 +15,7 @@ from leakbook.render.charts import growth_chart
 from leakbook.render.inline import code, plain
 from leakbook.render.series import growth_series
 from leakbook.views.pull_request import GITHUB_LIMIT
-from leakbook.views.stress import Stress
-from reports import PARTIAL_FIX, SHOP, WHOLE_FIX, shop_case
+from reports import PARTIAL_FIX, SHOP, WHOLE_FIX, shop_case, write_patch
 from support import CASES, REPOSITORY, write
 
 NATIVE = """
@@ -58,7 +59,9 @@ def test_partial_fix_is_called_partial(tmp_path):
     outcomes = fix.to_frame().set_index("holder").outcome.to_dict()
     assert outcomes == {"shop.listeners": "gone", "shop.sessions": "still there"}
     assert list(case.design().to_frame().done) == [True, False]
-    assert case.pull_request().changelog().startswith("Reduced")
+    assert re.match(
+        r"Reduced a memory leak from 1\.\d+ kB per step to \d+ B per step", case.pull_request().changelog()
+    )
     assert says(case.stress())[0] == "leaks"
 
 
@@ -68,6 +71,52 @@ def test_fix_that_changes_nothing_or_adds_a_leak(tmp_path):
         shop_case(tmp_path / "worse", "    listeners.append(Cart())\n", source=SHOP + WHOLE_FIX)
     ).fix()
     assert says(worse)[0] == "new leak" and list(worse.to_frame().outcome) == ["new"]
+
+
+def test_a_fix_that_only_renames_the_holder_does_not_work(tmp_path):
+    shop_case(tmp_path, "    pass\n")
+    write_patch(tmp_path, SHOP, SHOP.replace("sessions", "visits"))
+    case = load(tmp_path)
+    fix = case.fix()
+    assert says(fix)[0] == "not fixed" and list(fix.to_frame().outcome) == ["still there"] * 2
+    assert "`shop.sessions`, now `shop.visits`" in fix.findings().markdown()
+    assert not any(case.design().to_frame().done)
+    versions = case.compare()
+    assert "`shop.sessions` or `shop.visits`" in versions.findings().markdown()
+    printed = versions.overview().terminal()
+    assert printed.startswith("LEAK  Side by side, bad leaks 1.") and "Reused 2 saved runs" in printed
+    assert re.search(r"^shop.listeners +shop.py:22 +\d+ B +\d+ B$", printed, re.M)
+
+
+def test_a_leak_under_stress_heads_the_pull_request_and_showing_runs_nothing(tmp_path):
+    in_threads = (
+        "    import threading as t\n    t.current_thread() is t.main_thread() or listeners.append(cart)\n"
+    )
+    case = load(shop_case(tmp_path, WHOLE_FIX + in_threads))
+    views = [case.measure(), case.growth(), case.explain(), case.design(), case.fix(), case.stress()]
+    pull_request, fix = case.pull_request(), case.fix()
+    views += [pull_request, case.monitoring(), fix.test, fix.plot(), case.explain().flame_graph()]
+    acts, watching = [], True
+
+    def watch(event, arguments):
+        writes = (
+            event == "open"
+            and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            and "__pycache__" not in str(arguments[0])
+        )
+        if watching and (writes or event == "subprocess.Popen"):
+            acts.append(arguments)
+
+    sys.addaudithook(watch)
+    try:
+        assert all(view._repr_mimebundle_() for view in views)
+    finally:
+        watching = False
+    assert acts == []
+    assert (says(fix)[0], says(pull_request)[0]) == ("fixed", "draft")
+    assert "## Summary\n\nThe fix leaks over 1,000 steps run 8 at once" in pull_request.text
+    assert not re.search("The fix works|Fixed a memory leak|Fixed:", pull_request.text)
+    assert "| After 200 steps |" in case.growth().table().markdown()
 
 
 def test_fix_that_leaves_a_resource_warning_is_partial(tmp_path):
@@ -110,7 +159,13 @@ def test_pull_request_fits_github_with_a_thousand_holders(tmp_path):
     fix = case.fix()
     many = [replace(fix.before.result.findings[0], holder=f"shop.{'x' * 3000}{n}") for n in range(1000)]
     large = replace(fix.before, result=replace(fix.before.result, findings=tuple(many)))
-    pull_request = type(case.pull_request())(case, replace(fix, before=large), Stress.of(case))
+    both = replace(fix.fix, before=large)
+    pull_request = replace(
+        case.pull_request(),
+        root_cause=replace(case.explain(), run=large),
+        design=replace(case.design(), fix=both),
+        fix=replace(fix, fix=both),
+    )
     assert 9000 < len(pull_request.text.encode()) < GITHUB_LIMIT
     assert "## Changelog" in pull_request.text
 

@@ -16,6 +16,8 @@ from leakbook.environments.cache import built, cache_root
 from reports import PAGES, SHOP, WHOLE_FIX, browser_page, contents, report, shop_case, text_of
 from support import need, write
 
+LABEL_PIXELS = 10 * 96 / 72
+"""Ten points, in a chart at its natural size."""
 SECRET = "hunter2secret"
 NOTES = """
 Seen on <script>alert(1)</script> workers. ![](http://127.0.0.1:9/pixel.png)
@@ -24,7 +26,9 @@ Seen on <script>alert(1)</script> workers. ![](http://127.0.0.1:9/pixel.png)
 Started after __init__ was **moved**.
 
 ## shop.listeners
-Remove it in a|b <locals>.
+Remove it in a|b <locals>, from `close()`.
+
+- **before** the release
 """
 
 
@@ -69,7 +73,10 @@ def test_folder_has_every_deliverable(shop):
         ("01_instrumentation", r"1 make_cart.<locals>.Cart|1 Cart"),
         ("01_instrumentation", r"open a\|b <i>__carts__</i> gauge \+1 "),
         ("02_root_cause", r"shop.listeners keeps each .*Cart stored at shop.py:22.*listeners.append\(cart\)"),
-        ("03_fix_design", r"2 changes are needed.*Decision: Remove it in a\|b <locals>\."),
+        (
+            "03_fix_design",
+            r"2 changes are needed.*Decision: Remove it in a\|b <locals>, from close\(\)\. before",
+        ),
         ("04_fix", r"The fix works.*shop.listeners \d+ B 0 B gone.*fails on bad and passes on fixed"),
         (
             "05_stress",
@@ -120,6 +127,9 @@ def test_pages_open_offline_at_desktop_and_phone_width(shop):
             for width in (1200, 360):
                 page.set_viewport_size({"width": width, "height": 700})
                 assert page.evaluate("document.documentElement.scrollWidth") <= width, stem
+            page.reload()
+            shrunk = "[...document.images].map(image => image.width / image.naturalWidth)"
+            assert all(LABEL_PIXELS * scale > 12 for scale in page.evaluate(shrunk)), stem
             assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
             assert page.locator("main > h1 + * .answer, main > h1 + .answer").count() == 1, stem
             links = page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
@@ -156,6 +166,7 @@ def test_pull_request_text_is_whole_and_escaped(shop):
     assert "<h1>Carts &lt;b&gt;&amp;&lt;/b&gt; __init__</h1>" in page
     assert "<td><code>open a|b &lt;i&gt;__carts__&lt;/i&gt;</code> per step</td>" in page
     assert "Fixed a memory leak of" in page and "[ ]" not in page
+    assert "&lt;locals&gt;, from <code>close()</code>" in page and "<li><strong>before</strong>" in page
 
 
 def test_regression_test_works_in_another_suite(shop, tmp_path):

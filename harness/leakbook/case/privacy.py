@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from leakbook.case.launch import shell_folder
+from leakbook.case.redaction import redacted
 
 
 def is_nearby(path: Path) -> bool:
@@ -38,3 +39,12 @@ def scrubbed(text: str, folders: Iterable[Path] = ()) -> str:
         name = spellings[path].replace("\\", r"\\")
         text = re.sub(rf"(?<![\w.~-]){re.escape(path)}(?![\w-])", name, text) if path in text else text
     return text
+
+
+def error_summary(error: Exception | str) -> str:
+    """What a page may show of it: no folders, and none of the program's output."""
+    first, *rest = re.sub(r"(?<![\w.:/])/\S*/", "", redacted(str(error))).strip().splitlines()
+    kind = rest[-1].partition(":")[0].strip() if rest else ""
+    named = kind.isidentifier() and kind.endswith(("Error", "Exception"))
+    opening = first.removesuffix(" The end of its output:").rstrip(":.")
+    return f"{opening}: {kind}." if named else f"{opening}."

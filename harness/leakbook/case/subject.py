@@ -54,15 +54,21 @@ class Subject:
 
     def named(self, variant: str | None) -> str:
         """`bad` is a role: in a case with no such variant, it means the one under suspicion."""
-        return self.case.default_variant if variant in (None, "bad") else str(variant)
+        if variant in (None, "bad"):
+            return self.case.default_variant
+        return self.case.variant_in_role(str(variant)) or str(variant)
 
-    def has_besides(self, variant: str) -> bool:
-        """Whether the case has that variant besides the suspect."""
-        return variant in self.case.variants and variant != self.case.default_variant
+    def besides_the_suspect(self, role: str) -> str | None:
+        name = self.case.variant_in_role(role)
+        return None if name == self.case.default_variant else name
+
+    @property
+    def good_variant(self) -> str | None:
+        return self.besides_the_suspect("good")
 
     @property
     def fixed_variant(self) -> str | None:
-        return "fixed" if self.has_besides("fixed") else None
+        return self.besides_the_suspect("fixed")
 
     @property
     def monitored_variant(self) -> str:

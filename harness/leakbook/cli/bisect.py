@@ -29,7 +29,8 @@ def command(target: str, as_json: bool, **options: Any) -> int:
     """
     from leakbook.history.bisection import find_culprit
     from leakbook.history.span import find_span
-    from leakbook.render.history import describe
+    from leakbook.phases.commits import CommitSearch
+    from leakbook.views.commits import CommitsView
 
     where = {name: options.pop(name) for name in ("good", "bad", "repo", "package", "build")}
     how = {name: options.pop(name) for name in ("follow", "revert", "jobs", "fresh")}
@@ -39,5 +40,5 @@ def command(target: str, as_json: bool, **options: Any) -> int:
     if as_json:
         print_json(bisection.to_dict())
     else:
-        click.echo(describe(bisection))
+        click.echo(CommitsView(CommitSearch(bisection, bisection.suspects)).overview().terminal())
     return 0

@@ -28,7 +28,7 @@ def command(
     """
     from leakbook.cli import COULD_NOT_RUN
     from leakbook.history.comparison import compare
-    from leakbook.render.comparison import describe
+    from leakbook.views.versions import VersionsView
 
     with progress_line() as progress:
         comparison = compare(
@@ -37,5 +37,7 @@ def command(
     if as_json:
         print_json(comparison.to_dict())
     else:
-        click.echo(describe(comparison))
+        click.echo(VersionsView(comparison).overview().terminal())
+        for name, why in comparison.failures.items():
+            click.echo(f"\n{name} could not run: {why}")
     return COULD_NOT_RUN if comparison.failures else 0

@@ -18,18 +18,18 @@ def command(files: tuple[Path, ...], as_json: bool) -> None:
     """
     from dataclasses import asdict
 
-    from leakbook.render.text import describe_heap
+    from leakbook.views.holdings import heap_overview
 
     heap = leakbook.open_heap(*files)
     several = len(heap.files) > 1
-    holdings = (heap.growth() if several else heap.biggest()).holdings
+    holdings = heap.growth() if several else heap.biggest()
     if not as_json:
-        click.echo(describe_heap((heap.changes() if several else heap.counts()).rows, holdings, several))
+        click.echo(heap_overview(heap.changes() if several else heap.counts(), holdings, several).terminal())
         return
     snapshots = [
         {"file": file.name, "objects": counts.total(), "bytes": sizes.total()}
         for file, (counts, sizes) in zip(heap.files, heap.tallies, strict=True)
     ]
     census = list(map(asdict, heap.counts().rows))
-    found = {"findings" if several else "retainers": list(map(asdict, holdings))}
+    found = {"findings" if several else "retainers": list(map(asdict, holdings.holdings))}
     print_json({"snapshots": snapshots, "census": census, **found})

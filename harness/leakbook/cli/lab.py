@@ -10,7 +10,6 @@ def command(arguments: tuple[str, ...]) -> None:
 
     Other options, such as --no-browser or --port=9000, go to JupyterLab.
     """
-    from leakbook.workbook.lab import open_lab
+    from leakbook.workbook.lab import open_lab, split_arguments
 
-    named = bool(arguments) and not arguments[0].startswith("-")
-    open_lab(arguments[0] if named else None, arguments[named:])
+    open_lab(*split_arguments(arguments))

@@ -1,70 +1,102 @@
 from __future__ import annotations
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import leakbook
-from leakbook.cli.options import json_option, print_json, progress_line, run_options
+from leakbook.cli.options import fresh_option, json_option, print_json, progress_line, run_options
 from leakbook.errors import SetupError, TargetError
+
+if TYPE_CHECKING:
+    from leakbook.workbook.folder import Manifest
+
+RANGE_OPTIONS: tuple[str, ...] = ("good", "bad", "repo", "package")
 
 
 @click.command("report")
 @click.argument("target")
 @click.option("--phase", "names", multiple=True, metavar="NAME", help="Only this page: fix, 04, versions…")
 @click.option("--out", type=Path, metavar="DIR", help="Default: reports/<case>.")
+@click.option("--good", metavar="A", help="For the commits page: a ref or release without the leak.")
+@click.option("--bad", metavar="B", help="For the commits page: a later one with it.")
+@click.option("--repo", type=os.path.abspath, metavar="DIR", help="For the commits page: the repository.")
+@click.option("--package", metavar="NAME", help="For the commits page: search this package's releases.")
 @run_options
+@fresh_option
 @json_option
-def command(target: str, names: tuple[str, ...], out: Path | None, as_json: bool, **options: Any) -> int:
+def command(
+    target: str, names: tuple[str, ...], out: Path | None, fresh: bool, as_json: bool, **options: Any
+) -> int:
     """Run the notebooks into pages, charts and pull request text.
 
     Runs are saved, so only what has changed is measured again.
     """
-    from leakbook.render.inline import plain
-    from leakbook.render.phases import PHASES, ROADMAP, phase_named
+    from leakbook.model.roadmap import ROADMAP, phase_named
 
-    phases = [phase_named(name) for each in names for name in each.split(",")] or ROADMAP
-    given = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in options.items() if value
-    }
+    phases = [phase_named(name) for each in names for name in each.split(",")] or list(ROADMAP)
+    given = {name: value for name, value in options.items() if value}
+    if where := {name: given.pop(name) for name in RANGE_OPTIONS if name in given}:
+        phases.append(phase_named("commits"))
     with progress_line() as progress:
-        investigation = leakbook.load(target, progress=progress, **given)  # type: ignore[arg-type]
-        out = out or Path("reports", investigation.case.name)
+        case = leakbook.load(target, progress=progress, **given)
+        out = out or Path("reports", case.case.name)
 
-        from leakbook.render.pages import overall
         from leakbook.workbook.report import INDEX, Report
 
+        report = Report(case, out, given, where, fresh)
         try:
-            manifest = Report(investigation, out, given).write(phases)
+            manifest = report.write(phases)
         except (TargetError, SetupError):
             if (out / INDEX).exists():
                 click.echo(f"Nothing was written: {out} still holds an earlier report.", err=True)
             raise
-    answers = {phase: manifest.pages[phase.name].answer for phase in PHASES if phase.name in manifest.pages}
+    (print_document if as_json else print_summary)(manifest, out / INDEX, report.written)
+    return 0
+
+
+def print_summary(manifest: Manifest, index: Path, written: str) -> None:
+    from dataclasses import replace
+
+    from leakbook.render.blocks import reuse_remark
+    from leakbook.render.inline import plain
+    from leakbook.render.pages import answers_of, overall
+
     summary = overall(manifest.pages)
-    if as_json:
-        pages = [
-            {"phase": phase.name, "page": phase.page, "state": answer.state, "answer": plain(answer.sentence)}
-            for phase, answer in answers.items()
-        ]
-        about = {
+    click.echo(replace(summary, next=None, runs=()).terminal() + "\n")
+    for phase, answer in answers_of(manifest.pages).items():
+        click.echo(f"{phase.title:<16} {plain(answer.sentence)}")
+    runs = (run for entry in manifest.pages.values() if entry.written == written for run in entry.answer.runs)
+    ending = [reuse_remark(runs), summary.next and f"Next: {summary.next}", f"Open {index}"]
+    click.echo("\n" + plain("\n".join(filter(None, ending))))
+
+
+def print_document(manifest: Manifest, index: Path, written: str) -> None:
+    from leakbook.render.inline import plain
+    from leakbook.render.pages import answers_of, overall
+
+    summary = overall(manifest.pages)
+    pages = [
+        {
+            "phase": phase.name,
+            "page": phase.page,
+            "state": answer.state,
+            "answer": plain(answer.sentence),
+            "kept": manifest.pages[phase.name].written != written,
+            "age_seconds": max((run.age for run in answer.runs if run.age is not None), default=None),
+        }
+        for phase, answer in answers_of(manifest.pages).items()
+    ]
+    print_json(
+        {
+            "out": str(index.parent),
+            "index": str(index),
             "state": summary.state,
             "answer": plain(summary.sentence),
             "next": summary.next and plain(summary.next),
+            "phases": pages,
+            "files": sorted(manifest.files),
         }
-        print_json(
-            {
-                "out": str(out),
-                "index": str(out / INDEX),
-                **about,
-                "phases": pages,
-                "files": sorted(manifest.files),
-            }
-        )
-        return 0
-    for phase, answer in answers.items():
-        click.echo(f"{phase.title:<16} {plain(answer.sentence)}")
-    click.echo(f"\nNext: {plain(summary.next)}" if summary.next else "")
-    click.echo(f"Open {out / INDEX}")
-    return 0
+    )

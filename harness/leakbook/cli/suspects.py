@@ -39,7 +39,7 @@ def command(
     from leakbook.history.bisection import finding_to_follow
     from leakbook.history.span import commit_span, find_span
     from leakbook.history.suspects import rank
-    from leakbook.render.history import describe_suspects
+    from leakbook.views.commits import ranking
 
     if target:
         with progress_line() as progress:
@@ -55,5 +55,5 @@ def command(
     if as_json:
         print_json({"hypothesis": True, "suspects": [each.to_dict() for each in suspects]})
     else:
-        click.echo(describe_suspects(suspects, MOST_SHOWN))
+        click.echo(ranking(suspects, MOST_SHOWN).terminal())
     return 0

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from leakbook.case.privacy import error_summary
 from leakbook.environments.cache import built
 from leakbook.environments.git import Repository
 from leakbook.errors import SetupError
 from leakbook.history.commits import PLAIN_DIFF, Hunk, read_hunks
 from leakbook.history.following import TrackedLeak, absent_from, is_same
 from leakbook.history.suspects import NOT_THE_PROGRAM, Place, holder_name, locate, mentions, releases
-from leakbook.history.trials import Trials, summary
+from leakbook.history.trials import Trials
 from leakbook.model.history import Revert, RevertOutcome, Revision
 from leakbook.model.results import Finding, Result
 from leakbook.model.run import Plan, Run
@@ -74,7 +75,7 @@ class Reverter:
 
     def judge(self, outcome: Outcome) -> tuple[RevertOutcome, str]:
         if not isinstance(outcome, Run):
-            return "undecided", f"The reverted code does not run. {summary(outcome)}"
+            return "undecided", f"The reverted code does not run. {error_summary(outcome)}"
         result, (call, reason) = outcome.result, self.leak.judge(outcome.result)
         (baseline,) = self.trials.measure([self.trials.span.bad], self.plans[0])
         before = baseline.result if isinstance(baseline, Run) else self.bad

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakbook.case.redaction import redacted
+from leakbook.case.privacy import error_summary
 from leakbook.errors import SetupError
 from leakbook.history.following import TrackedLeak
 from leakbook.history.span import Span
 from leakbook.model.history import Call, Revision, Trial
 from leakbook.model.results import Result
 from leakbook.model.run import Plan, Run
+from leakbook.model.stamps import stamps
 from leakbook.sampling.scheduler import Outcome, RunSpec, Scheduler
 
 FEWEST_STEPS, ENTRIES_WANTED, BYTES_WANTED = 300, 100, 100_000
+"""A short trial lasts until the leak would have kept that much, which stands clear of any noise."""
 LONGER = 8
+"""A trial that does not decide is run again, that many times as long."""
 
 
 def short_plans(full: Plan, leak: TrackedLeak, steps_taken: int) -> list[Plan]:
@@ -30,15 +32,6 @@ def short_plans(full: Plan, leak: TrackedLeak, steps_taken: int) -> list[Plan]:
     first = FEWEST_STEPS * 2**doublings
     lengths = [first, first * LONGER]
     return [*(replace(full, steps=each) for each in lengths if each < steps_taken / 2), full]
-
-
-def summary(error: Exception | str) -> str:
-    """What a page may show of it: no folders, and none of the program's output."""
-    first, *rest = re.sub(r"(?<![\w.:/])/\S*/", "", redacted(str(error))).strip().splitlines()
-    kind = rest[-1].partition(":")[0].strip() if rest else ""
-    named = kind.isidentifier() and kind.endswith(("Error", "Exception"))
-    opening = first.removesuffix(" The end of its output:").rstrip(":.")
-    return f"{opening}: {kind}." if named else f"{opening}."
 
 
 class Trials:
@@ -77,9 +70,11 @@ class Trials:
 
     def trial(self, revision: Revision, outcome: Outcome, leak: TrackedLeak) -> Trial:
         if not isinstance(outcome, Run):
-            return Trial(revision, "skip", summary(outcome), "search")
+            return Trial(revision, "skip", error_summary(outcome), "search")
         result = outcome.result
-        return Trial(revision, *leak.judge(result), "search", result.steps, leak.rate(result))
+        return Trial(
+            revision, *leak.judge(result), "search", result.steps, leak.rate(result), stamps([outcome])
+        )
 
     def record(self, leak: TrackedLeak, full: Plan) -> tuple[Trial, ...]:
         """In the order taken. An end appears once, without the runs that chose the trials' length."""

@@ -40,7 +40,10 @@ class Comparison:
         return list({row.name: row for row in own + differing}.values())[:most]
 
     def to_dict(self) -> dict[str, Any]:
-        measured = {name: run.result.to_dict() | vars(run.provenance) for name, run in self.runs.items()}
+        measured = {
+            name: run.result.to_dict() | vars(run.provenance) | {"age_seconds": run.age}
+            for name, run in self.runs.items()
+        }
         return {
             "variants": measured
             | {name: {"verdict": None, "error": why} for name, why in self.failures.items()},

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from leakbook.model.results import Finding
+from leakbook.model.stamps import RunStamp
 
 Call = Literal["good", "bad", "skip"]
 Tier = Literal["primary", "related", "set aside"]
@@ -49,6 +50,11 @@ class Trial:
     steps: int = 0
     bytes_per_step: float | None = None
     """Of the finding that is followed."""
+    runs: tuple[RunStamp, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name != "runs"}
+        return fields | {"revision": self.revision.id}
 
 
 @dataclass(frozen=True)
@@ -107,7 +113,7 @@ class Bisection:
                 {"holder": each.name, "bytes_per_step": each.bytes_per_step, "seen_at": revision.id}
                 for each, revision in self.other_leaks
             ],
-            "trials": [vars(trial) | {"revision": trial.revision.id} for trial in self.trials],
+            "trials": [trial.to_dict() for trial in self.trials],
             "suspects": [each.to_dict() for each in self.suspects if each.tier != "set aside"],
             "reverts": list(map(asdict, self.reverts)),
         }

@@ -1,11 +1,12 @@
-"""Files that lie beside the pages. In JupyterLab, where there is no report folder, they are downloads."""
+"""A file inside a cell's output. JupyterLab offers it as a download, and a report takes it out."""
 
 from __future__ import annotations
 
 import base64
-import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from html import unescape
 from urllib.parse import quote
 
 from markupsafe import Markup
@@ -13,21 +14,8 @@ from markupsafe import Markup
 from leakbook.render import inline
 from leakbook.render.blocks import Block
 
-DRAFT_VARIABLE = "LEAKBOOK_DRAFT"
-"""Names, in a report's kernel, the folder where that report is being put together."""
-
-
-def draft_folder() -> Path | None:
-    return Path(folder) if (folder := os.environ.get(DRAFT_VARIABLE)) else None
-
-
-def attach(name: str, content: bytes) -> str:
-    """Gives the address to link it by."""
-    if not (folder := draft_folder()):
-        return "data:application/octet-stream;base64," + base64.b64encode(content).decode()
-    (folder / name).parent.mkdir(exist_ok=True)
-    (folder / name).write_bytes(content)
-    return quote(name)
+LINK = '<a class="attachment" href="data:application/octet-stream;base64,{}" download="{}">'
+LINKS = re.compile(LINK.format('(?P<content>[^"]*)', '(?P<name>[^"]*)'))
 
 
 @dataclass(frozen=True)
@@ -37,10 +25,17 @@ class Attachment(Block):
     caption: str
 
     def html(self) -> Markup:
-        address = attach(self.name, self.content.encode())
-        download = "" if draft_folder() else Markup(' download="{}"').format(self.name)
-        link = Markup('<p><a href="{}"{}>{}</a> {}</p>')
-        return link.format(address, download, self.name, inline.html(self.caption))
+        link = Markup(LINK).format(base64.b64encode(self.content.encode()).decode(), self.name)
+        return Markup("<p>{}{}</a> {}</p>").format(link, self.name, inline.html(self.caption))
 
     def markdown(self) -> str:
         return inline.markdown(f"{inline.code(self.name)} {self.caption}")
+
+
+def detached(html: str, keep: Callable[[str, bytes], str]) -> str:
+    """With links to files in place of their content. `keep` takes each one, and gives its final name."""
+
+    def link(found: re.Match[str]) -> str:
+        return f'<a href="{quote(keep(unescape(found["name"]), base64.b64decode(found["content"])))}">'
+
+    return LINKS.sub(link, html)

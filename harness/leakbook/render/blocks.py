@@ -1,4 +1,5 @@
-"""What pages are made of. A block displays itself in a notebook, and turns into HTML or Markdown.
+"""What pages are made of. A block displays itself in a notebook, and turns into HTML, Markdown or
+text for a terminal.
 
 Text is escaped everywhere. Wrap a name in `inline.code` to set it as code.
 """
@@ -6,14 +7,19 @@ Text is escaped everywhere. Wrap a name in `inline.code` to set it as code.
 from __future__ import annotations
 
 import re
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, Literal
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import humanize
 from markupsafe import Markup
 
+from leakbook.model.run import Run
+from leakbook.model.stamps import RunStamp, stamps
 from leakbook.render import inline
 
 if TYPE_CHECKING:
@@ -25,6 +31,7 @@ STYLE = f"<style>{files(__package__).joinpath('templates/blocks.css').read_text(
 METADATA = "leakbook"
 """The key, in an output's metadata, of what a report reads from it."""
 FIGURE = re.compile(r"[-+]?\d[\d,.]*(%| \w?B(ytes)?)?|")
+TERMINAL_COLUMNS = 120
 
 
 class Block(ABC):
@@ -34,6 +41,9 @@ class Block(ABC):
 
     @abstractmethod
     def markdown(self) -> str: ...
+
+    def terminal(self) -> str:
+        return self.markdown()
 
     def metadata(self) -> dict[str, Any]:
         return {}
@@ -56,6 +66,13 @@ class View(Block):
 
     def markdown(self) -> str:
         return "\n\n".join(filter(None, (block.markdown() for block in self.blocks())))
+
+    def terminal(self) -> str:
+        text = ""
+        for block in self.blocks():
+            if shown := block.terminal():
+                text += shown + ("\n" if isinstance(block, Heading) else "\n\n")
+        return text.rstrip()
 
     def metadata(self) -> dict[str, Any]:
         return {
@@ -82,23 +99,47 @@ class Answer(Block):
     """What a page opens with. The index shows the first one of each page."""
 
     state: str
-    """A word or two: leak, fixed, partial, no fix yet."""
+    """A label of a word or two. What is decided from it is decided from the phase's own type."""
     tone: Tone
     sentence: str
     next: str | None = None
+    runs: tuple[RunStamp, ...] = ()
+    """The saved runs that it rests on."""
+
+    def resting_on(self, runs: Iterable[Run]) -> Answer:
+        return replace(self, runs=stamps(runs))
 
     def html(self) -> Markup:
-        advice = (
-            Markup('<p class="next"><b>Next:</b> {}</p>').format(inline.html(self.next)) if self.next else ""
-        )
         box = Markup('<div class="answer {}"><span class="state">{}</span> <p>{}</p>{}</div>')
-        return box.format(self.tone, self.state, inline.html(self.sentence), advice)
+        remarks = Markup()
+        if self.next:
+            remarks += Markup('<p class="next"><b>Next:</b> {}</p>').format(inline.html(self.next))
+        if reuse := reuse_remark(self.runs):
+            remarks += Markup('<p class="next muted">{}</p>').format(inline.html(reuse))
+        return box.format(self.tone, self.state, inline.html(self.sentence), remarks)
+
+    def lines(self) -> list[str]:
+        return list(
+            filter(None, [self.sentence, self.next and f"Next: {self.next}", reuse_remark(self.runs)])
+        )
 
     def markdown(self) -> str:
-        return inline.markdown(self.sentence + (f" Next: {self.next}" if self.next else ""))
+        return inline.markdown(" ".join(self.lines()))
+
+    def terminal(self) -> str:
+        return f"{self.state.upper()}  " + inline.plain("\n".join(self.lines()))
 
     def metadata(self) -> dict[str, Any]:
         return {"answer": asdict(self)}
+
+
+def reuse_remark(runs: Iterable[RunStamp]) -> str:
+    ages = {run.name: run.age for run in runs if run.age is not None}
+    if not ages:
+        return ""
+    age = humanize.naturaldelta(max(1, *ages.values()))
+    what = f"a saved run, {age} old" if len(ages) == 1 else f"{len(ages):,} saved runs, up to {age} old"
+    return inline.marked(f"Reused {what}. To measure again, give `--fresh`, or `fresh=True` in a notebook.")
 
 
 @dataclass(frozen=True)
@@ -111,6 +152,9 @@ class Paragraph(Block):
     def markdown(self) -> str:
         return inline.markdown(self.text)
 
+    def terminal(self) -> str:
+        return inline.plain(self.text)
+
 
 @dataclass(frozen=True)
 class Heading(Block):
@@ -122,6 +166,9 @@ class Heading(Block):
 
     def markdown(self) -> str:
         return f"{'#' * self.level} {inline.markdown(self.text)}"
+
+    def terminal(self) -> str:
+        return inline.plain(self.text)
 
     def metadata(self) -> dict[str, Any]:
         return {"heading": self.level}
@@ -157,24 +204,37 @@ class Folded(Block):
         body = self.content.markdown()
         return body and f"<details><summary>{inline.html(self.title)}</summary>\n\n{body}\n\n</details>"
 
+    def terminal(self) -> str:
+        return ""
+
+
+class Item(NamedTuple):
+    done: bool
+    lines: Sequence[str]
+    beneath: Block = NOTHING
+
 
 @dataclass(frozen=True)
 class Checklist(Block):
-    items: Sequence[tuple[bool, Sequence[str]]]
-    """Whether each is done, and its lines."""
+    items: Sequence[Item]
 
     def html(self) -> Markup:
-        item = Markup('<li><label><input type="checkbox" disabled{}><span>{}</span></label></li>')
+        item = Markup('<li><label><input type="checkbox" disabled{}><span>{}</span></label>{}</li>')
         items = Markup().join(
-            item.format(" checked" * done, Markup("<br>").join(map(inline.html, lines)))
-            for done, lines in self.items
+            item.format(
+                " checked" if done else "", Markup("<br>").join(map(inline.html, lines)), beneath.html()
+            )
+            for done, lines, beneath in self.items
         )
         return items and Markup('<ul class="checklist">{}</ul>').format(items)
 
     def markdown(self) -> str:
-        return "\n".join(
-            f"- [{'x' if done else ' '}] {inline.markdown(' '.join(lines))}" for done, lines in self.items
-        )
+        rows = []
+        for done, lines, beneath in self.items:
+            rows.append(f"- [{'x' if done else ' '}] {inline.markdown(' '.join(lines))}")
+            if text := beneath.markdown():
+                rows.append(f"\n{textwrap.indent(text, '  ')}\n")
+        return "\n".join(rows)
 
 
 @dataclass(frozen=True)
@@ -194,7 +254,7 @@ class Table(Block):
         def row(tag: str, cells: Sequence[str]) -> Markup:
             cell = Markup('<{0} class="{1}">{2}</{0}>')
             styled = (
-                cell.format(tag, "figure" * is_figure, inline.html(text))
+                cell.format(tag, "figure" if is_figure else "", inline.html(text))
                 for text, is_figure in zip(cells, numeric, strict=True)
             )
             return Markup("<tr>{}</tr>").format(Markup().join(styled))
@@ -211,6 +271,22 @@ class Table(Block):
         rows = [self.columns or [""] * width, ["---"] * width, *self.rows[: self.most]]
         lines = (" | ".join(inline.markdown(cell, in_table=True) for cell in row) for row in rows)
         return ("".join(f"| {line} |\n" for line in lines) + "\n" + self.remainder().markdown()).rstrip()
+
+    def terminal(self) -> str:
+        """Columns that do not fit the line go beneath their row."""
+        if not self.rows:
+            return ""
+        rows = [list(map(inline.plain, row)) for row in (self.columns, *self.rows[: self.most]) if row]
+        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+        if not self.columns:
+            return "\n".join("   " + "".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        fitting = max(1, sum(end <= TERMINAL_COLUMNS for end in accumulate(widths)))
+        lines = ["".join(map(str.ljust, rows[0], widths[:fitting]))]
+        for row in rows[1:]:
+            lines.append("".join(map(str.ljust, row, widths[:fitting])))
+            beneath = zip(rows[0][fitting:], row[fitting:], strict=True)
+            lines += [f"    {name}: {cell}" for name, cell in beneath if cell]
+        return "\n".join(map(str.rstrip, [*lines, self.remainder().terminal()])).rstrip()
 
     def remainder(self) -> Paragraph:
         more = len(self.rows) - self.most

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import copy
 import io
 import math
 import textwrap
@@ -13,13 +14,13 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 
 from leakbook.model.run import Run
 from leakbook.render import inline
-from leakbook.render.attachments import attach, draft_folder
-from leakbook.render.series import axis_names, growth_series, traces
+from leakbook.render.blocks import METADATA
+from leakbook.render.series import axis_names, growth_series, has_steps, traces
 
 ROLE_COLOURS = {"bad": "#D55E00", "fixed": "#0072B2", "good": "#009E73"}
 OTHER_COLOURS = ("#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
@@ -27,18 +28,23 @@ OTHER_COLOURS = ("#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933
 INK, GRID, WARM_UP = "#24292f", "#e3e6ea", "#8c959f"
 LINE_STYLES = ("-", "--", ":")
 WIDTH_INCHES, DOTS_PER_INCH, TITLE_COLUMNS = 7.0, 150, 68
+PHONE_INCHES, PHONE_TITLE_COLUMNS = 3.6, 32
+"""At this width, 10 points take 12 pixels of a screen that has 360."""
 SMALLEST_SPAN = 100_000
 """In bytes. On a finer scale, a level heap's jitter would look like growth."""
 LONGEST_RATIO = 5
 
 
 class Chart(Figure):
-    """A matplotlib figure. Shown in a report, it is also saved as charts/NAME.png and .svg."""
+    """A matplotlib figure. Its output also holds it as SVG and laid out for a phone, for a report to save."""
 
     def __init__(self, name: str, title: str, height: float = 3.5) -> None:
         super().__init__((WIDTH_INCHES, height), facecolor="white", layout="constrained")
         self.name, self.title = name, inline.plain(title)
-        wrapped = textwrap.fill(self.title, TITLE_COLUMNS, max_lines=2)
+        self.wrap_title(TITLE_COLUMNS, 2)
+
+    def wrap_title(self, columns: int, lines: int) -> None:
+        wrapped = textwrap.fill(self.title, columns, max_lines=lines)
         self.suptitle(wrapped, x=0.012, ha="left", fontsize=12, weight="bold", color=INK, parse_math=False)
 
     def panel(
@@ -66,28 +72,57 @@ class Chart(Figure):
             self.savefig(file, format=format, dpi=DOTS_PER_INCH, metadata=undated)
             return file.getvalue()
 
+    def for_a_phone(self) -> Chart:
+        """A narrow copy with its panels one above the other, so that its labels keep their size."""
+        narrow = copy.deepcopy(self)
+        narrow.wrap_title(PHONE_TITLE_COLUMNS, 4)
+        places = [axes.get_subplotspec() for axes in narrow.axes]
+        panels = list(dict.fromkeys(places))  # twin axes share one
+        grid = narrow.add_gridspec(max(len(panels), 1), 1)
+        for axes, place in zip(narrow.axes, places, strict=True):
+            if place:
+                axes.set_subplotspec(grid[panels.index(place)])
+            axes.set_xlabel(textwrap.fill(axes.get_xlabel(), PHONE_TITLE_COLUMNS))
+            if isinstance(ticks := axes.xaxis.get_major_locator(), MaxNLocator):
+                ticks.set_params(nbins=3)
+        narrow.legends = []
+        for wide in self.legends:
+            legend_beneath(narrow, wide.legend_handles, [text.get_text() for text in wide.get_texts()], 2)
+        narrow.set_size_inches(PHONE_INCHES, 2 + 1.7 * len(panels))
+        return narrow
+
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
-        png = self.encoded("png")
-        if draft_folder():
-            self.set_layout_engine("none")  # it has just been laid out
-            attach(f"charts/{self.name}.png", png)
-            attach(f"charts/{self.name}.svg", self.encoded("svg"))
+        phone = self.for_a_phone().encoded("svg")
+        png, engine = self.encoded("png"), self.get_layout_engine()
+        self.set_layout_engine("none")  # it has just been laid out
+        svg = self.encoded("svg")
+        self.set_layout_engine(engine)
+        forms = {"name": self.name, "svg": svg.decode(), "phone": base64.b64encode(phone).decode()}
         data = {"image/png": base64.b64encode(png).decode(), "text/plain": self.title}
-        return data, {"image/png": {"width": round(WIDTH_INCHES * 100), "alt": self.title}}
+        return data, {
+            "image/png": {"width": round(WIDTH_INCHES * 100), "alt": self.title},
+            METADATA: {"chart": forms},
+        }
 
 
 def colour(variant: str) -> str:
-    return ROLE_COLOURS.get(variant) or OTHER_COLOURS[zlib.crc32(variant.encode()) % len(OTHER_COLOURS)]
+    return (
+        ROLE_COLOURS.get(variant.lower()) or OTHER_COLOURS[zlib.crc32(variant.encode()) % len(OTHER_COLOURS)]
+    )
 
 
 def legend(axes: Axes) -> None:
-    """Beneath the chart, where it hides no line."""
     lines = [*axes.lines, *axes.patches]
     named = [line for line in lines if not str(line.get_label()).startswith("_child")]
-    labels = [str(line.get_label()) for line in named]
-    for text in axes.figure.legend(
-        named, labels, loc="outside lower center", ncols=4, frameon=False
-    ).get_texts():
+    legend_beneath(axes.figure, named, [str(line.get_label()) for line in named], 4)
+
+
+def legend_beneath(figure: FigureBase, lines: Sequence[Any], labels: Sequence[str], columns: int) -> None:
+    """Where it hides no line."""
+    box = figure.legend(
+        lines, labels, loc="outside lower center", ncols=columns, frameon=False, columnspacing=1
+    )
+    for text in box.get_texts():
         text.set_parse_math(False)
 
 
@@ -121,7 +156,7 @@ def growth_chart(name: str, title: str, runs: Mapping[str, Run], *, whole: bool 
     """Live bytes by step, with the first run's warm-up shaded. Long runs are cut so that short ones show."""
     chart, first = Chart(name, title), next(iter(runs.values()))
     axes = chart.panel(*axis_names(first))
-    if first.is_command:
+    if not has_steps(first):
         draw_traces(axes, runs, "samples", "rss")
         legend(axes)
         return chart
@@ -162,7 +197,10 @@ def counts_chart(name: str, title: str, run: Run, counts: Mapping[str, Sequence[
     for index, (label, values) in enumerate(counts.items()):
         lowest = index >= len(counts) - columns
         axes = chart.panel(
-            "Steps" * lowest, "Count" * (not index % columns), (rows, columns, index + 1), in_bytes=False
+            "Steps" if lowest else "",
+            "" if index % columns else "Count",
+            (rows, columns, index + 1),
+            in_bytes=False,
         )
         axes.plot(run.samples["step"], values, color=colour(run.variant), linewidth=2)
         axes.set_title(

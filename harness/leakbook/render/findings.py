@@ -10,10 +10,11 @@ from markupsafe import Markup
 
 from leakbook.model.results import Finding, Frame
 from leakbook.render import inline
-from leakbook.render.blocks import Block, Folded, Group, Heading, Paragraph, Table
+from leakbook.render.blocks import NOTHING, Block, Folded, Group, Heading, Paragraph, Table
 from leakbook.render.inline import code
 from leakbook.render.text import STORED_AT, cited_allocations, growth
 
+MOST_FRAMES = 40
 LONGEST_LINE = 200
 """A bundled file may be one line."""
 
@@ -31,17 +32,16 @@ class RetainingPath(Block):
 
 
 @dataclass(frozen=True)
-class Source(Block):
+class SourceListing(Block):
     role: str
     frame: Frame
     inferred: bool = False
 
     @property
     def caption(self) -> str:
-        function = f", in {code(self.frame.function)}" * bool(self.frame.function)
-        return (
-            f"{self.role} {code(self.frame.place)}{function}" + " (inferred from the source)" * self.inferred
-        )
+        function = f", in {code(self.frame.function)}" if self.frame.function else ""
+        caveat = " (inferred from the source)" if self.inferred else ""
+        return f"{self.role} {code(self.frame.place)}{function}{caveat}"
 
     def html(self) -> Markup:
         frame = self.frame
@@ -57,7 +57,7 @@ class Source(Block):
         return Markup('<div class="source">{}{}</div>').format(inline.html(self.caption), listing)
 
     def markdown(self) -> str:
-        source = f": {code(self.frame.source[:LONGEST_LINE])}" * bool(self.frame.source)
+        source = f": {code(self.frame.source[:LONGEST_LINE])}" if self.frame.source else ""
         return "- " + inline.markdown(self.caption + source)
 
 
@@ -73,7 +73,7 @@ def site_of(finding: Finding) -> Frame | None:
     return finding.stored_at or next(iter(reversed(cited_allocations(finding))), None)
 
 
-def sources(finding: Finding) -> Iterator[Source]:
+def sources(finding: Finding) -> Iterator[SourceListing]:
     stored = STORED_AT.get(finding.mechanism, "stored at").capitalize()
     lines = [(stored, finding.stored_at, "stored_at"), ("Called from", finding.called_from, "called_from")]
     lines += [("Allocated at", frame, "") for frame in cited_allocations(finding)]
@@ -81,14 +81,17 @@ def sources(finding: Finding) -> Iterator[Source]:
     for role, frame, field in lines:
         if frame and (frame.place, frame.function) not in seen:
             seen.add((frame.place, frame.function))
-            yield Source(role, frame, field in finding.inferred or frame.inferred)
+            yield SourceListing(role, frame, field in finding.inferred or frame.inferred)
 
 
 def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Block:
-    others = f" It is also held by {inline.listed(map(code, finding.also_held_by))}." * bool(
-        finding.also_held_by
+    others = (
+        f" It is also held by {inline.listed(map(code, finding.also_held_by))}."
+        if finding.also_held_by
+        else ""
     )
     cost = growth(finding).replace(f" {finding.kept} ", f" {code(finding.kept)} ", 1)
+    columns = ["Line", "Function", "Source"]
     stack = [
         [code(each.place), code(each.function), code(each.source[:LONGEST_LINE])]
         for each in finding.allocated_at
@@ -98,11 +101,5 @@ def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Blo
         Paragraph(f"{cost}. Mechanism: {finding.mechanism}.{others}"),
         *([RetainingPath((*finding.path, finding.kept))] if finding.path else []),
         *sources(finding),
-        *(
-            []
-            if brief
-            else [
-                Folded("Allocation stack, innermost first", Table(["Line", "Function", "Source"], stack, 40))
-            ]
-        ),
+        NOTHING if brief else Folded("Allocation stack, innermost first", Table(columns, stack, MOST_FRAMES)),
     )

@@ -35,7 +35,9 @@ def markdown(text: str, *, in_table: bool = False) -> str:
     def span(name: str) -> str:
         ticks = backticks_around(name, 1)
         name = name.replace("|", r"\|") if in_table else name
-        return f"{ticks} {name} {ticks}" if "`" in name else f"{ticks}{name}{ticks}" * bool(name)
+        if not name:
+            return ""
+        return f"{ticks} {name} {ticks}" if "`" in name else f"{ticks}{name}{ticks}"
 
     parts = re.sub(r"[\r\n]+", " ", text).split(MARK)
     return "".join(
@@ -48,7 +50,7 @@ def backticks_around(text: str, fewest: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Iterable[str]) -> str:

@@ -4,18 +4,31 @@ from __future__ import annotations
 
 from itertools import groupby, repeat
 
-from leakbook.model.results import Result
+from leakbook.model.results import Finding
 from leakbook.model.run import Run, Table
 from leakbook.model.units import amount, size
 
+SMALLEST_RATE = 0.05
+"""In bytes. Less rounds to nothing at one decimal."""
+
+
+def has_steps(run: Run) -> bool:
+    """A whole command has none. This is the only place where pages ask."""
+    return not run.is_command
+
 
 def unit_of(run: Run) -> str:
-    """What the run's rate is counted in."""
-    return "run" if run.is_command else "step"
+    """What the run's length is counted in."""
+    return "step" if has_steps(run) else "run"
+
+
+def per(run: Run | None = None) -> str:
+    """What follows every rate on a page. Monitoring records and bisections have no run at hand."""
+    return f"per {unit_of(run) if run else 'step'}"
 
 
 def axis_names(run: Run) -> tuple[str, str]:
-    return ("Seconds", "RSS gained") if run.is_command else ("Steps", "Live memory gained")
+    return ("Steps", "Live memory gained") if has_steps(run) else ("Seconds", "RSS gained")
 
 
 def traces(table: Table, meter: str) -> list[tuple[list[float], list[float]]]:
@@ -28,7 +41,7 @@ def traces(table: Table, meter: str) -> list[tuple[list[float], list[float]]]:
 
 def growth_series(run: Run) -> tuple[list[float], list[float]]:
     """Steps, and the bytes gained by each. A library's own mappings count if the verdict counted them."""
-    if run.is_command:
+    if not has_steps(run):
         return [([], []), *traces(run.samples, "rss")][-1]
     steps, live = run.samples.get("step", []), run.samples.get("live", [])
     judged = [index for index, step in enumerate(steps) if step >= run.result.judged_from]
@@ -44,14 +57,20 @@ def growth_series(run: Run) -> tuple[list[float], list[float]]:
     return steps, [value - live[0] for value in live]
 
 
-def rate(result: Result) -> str:
-    """7.2 kB, or 0 B for what is lost in rounding."""
-    return size(result.bytes_per_step if abs(result.bytes_per_step) >= 0.05 else 0)
+def rate(run: Run, finding: Finding | None = None) -> str:
+    """7.2 kB, or 0 B for what is lost in rounding. Of the whole run, or of one of its findings."""
+    count = (finding or run.result).bytes_per_step
+    return size(count if abs(count) >= SMALLEST_RATE else 0)
 
 
-def interval(result: Result) -> str:
-    return " to ".join(size(round(end, 1)) for end in result.interval)
+def rate_per(run: Run) -> str:
+    """7.2 kB per step"""
+    return f"{rate(run)} {per(run)}"
+
+
+def interval(run: Run) -> str:
+    return " to ".join(size(round(end, 1)) for end in run.result.interval)
 
 
 def signed(count: float) -> str:
-    return "+" * (count > 0) + amount(count)
+    return f"+{amount(count)}" if count > 0 else amount(count)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from leakbook.model.holdings import Holding, TypeRow
 from leakbook.model.results import Finding, Frame, Result
 from leakbook.model.units import amount, size
 
 MOST_FINDINGS = 10
-MOST_TYPES = 20
 WORTH_MENTIONING = 0.1
 RESOURCE_NOUNS = {"fds": "descriptors"}
 STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started at", "timer": "started at"}
@@ -104,29 +102,3 @@ def describe(result: Result) -> str:
     findings = [finding_lines(*each) for each in enumerate(result.findings[:MOST_FINDINGS], 1)]
     paragraphs = map("\n".join, [[headline(result)], *findings, footnotes(result)])
     return "\n\n".join(filter(None, paragraphs))
-
-
-def object_counts(objects: dict[str, int]) -> str:
-    return ", ".join(f"{name} ×{count:,}" for name, count in list(objects.items())[:4])
-
-
-def describe_heap(rows: Sequence[TypeRow], holdings: Sequence[Holding], several: bool) -> str:
-    def gain(row: TypeRow) -> str:
-        return f"{row.counts[-1] - row.counts[0]:+,}" if several else ""
-
-    lines = ["What changed, by type" if several else "Census, by type"]
-    lines += [
-        f"  {row.name[:40]:<40} {' → '.join(f'{count:,}' for count in row.counts):>30} {gain(row):>10}"
-        f" {size(row.bytes[-1]):>9}"
-        for row in rows[:MOST_TYPES]
-    ] or ["  nothing"]
-    lines += ["", "Holders that grew" if several else "Biggest retainers", *["  none"] * (not holdings)]
-    for number, each in enumerate(holdings[:MOST_FINDINGS], 1):
-        lines += [f"{number}. {each.holder or each.route}  {'+' * several}{size(each.bytes)}"]
-        lines += [
-            f"   held by     {each.route}",
-            f"   objects     {object_counts(each.objects) or 'no new ones'}",
-        ]
-    if several:
-        lines += ["", "Snapshots show growth, not whether it goes on. `leakbook check` gives a verdict."]
-    return "\n".join(lines)

@@ -1,13 +1,20 @@
-"""A range of commits or releases along one axis, with its suspects and trials."""
+"""Charts over a project's history: the trials of a bisection, and the measurements of monitoring."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
 from leakbook.model.history import Bisection
-from leakbook.render.charts import INK, ROLE_COLOURS, WARM_UP, Chart
+from leakbook.render.charts import INK, ROLE_COLOURS, WARM_UP, Chart, colour, legend
+from leakbook.render.series import per
+from leakbook.store.monitoring import Record
 
 MOST_LABELS = 8
+MOST_COMMITS = 4
+"""As many hashes as fit side by side on a phone."""
+VERDICT_MARKS = {"no-leak": ("o", "fixed"), "leak": ("X", "bad"), "inconclusive": ("s", "inconclusive")}
 MARKS = {
     "bad": ("has the leak", "^", ROLE_COLOURS["bad"]),
     "good": ("does not", "o", ROLE_COLOURS["good"]),
@@ -31,18 +38,18 @@ def timeline(bisection: Bisection) -> Chart:
     tiers = {suspect.revision.id: suspect.tier for suspect in bisection.suspects}
     lanes: dict[str, Mapping[str, str]] = {"Trials": calls, "Suspects": tiers} if tiers else {"Trials": calls}
     for height, lane in enumerate(lanes.values()):
-        for kind, (label, marker, colour) in MARKS.items():
+        for kind, (label, marker, ink) in MARKS.items():
             if found := [place[revision] for revision, each in lane.items() if each == kind]:
-                axes.plot(found, [height] * len(found), marker, color=colour, markersize=9, label=label)
+                axes.plot(found, [height] * len(found), marker, color=ink, markersize=9, label=label)
     for candidate in bisection.candidates:
         axes.axvline(place[candidate.id], color=INK, linewidth=1, alpha=1 if first else 0.25, zorder=0)
     labels = landmarks(bisection, place)
     axes.set_xticks(
-        list(labels), list(labels.values()), fontsize=8, rotation=30, ha="right", parse_math=False
+        list(labels), list(labels.values()), fontsize=9, rotation=45, ha="right", parse_math=False
     )
     axes.set_yticks(range(len(lanes)), list(lanes))
     axes.set_ylim(-0.6, len(lanes) - 0.4)
-    chart.legend(loc="outside lower center", ncols=len(MARKS), frameon=False, fontsize=9)
+    legend(axes)
     return chart
 
 
@@ -59,3 +66,30 @@ def landmarks(bisection: Bisection, place: dict[str, int]) -> dict[int, str]:
         if all(abs(index - other) > len(place) / (2 * MOST_LABELS) for other in labels):
             labels[index] = label
     return labels
+
+
+def history_chart(title: str, records: Sequence[Record]) -> Chart:
+    """The rate by date, with commits where there is room."""
+    chart = Chart("monitoring", title)
+    axes = chart.panel("Date (UTC)", f"Growth {per()}")
+    points = [(date2num(each.measured), each.bytes_per_step) for each in records]  # type: ignore[no-untyped-call]
+    measured = list(zip(points, records, strict=True))
+    axes.plot(*zip(*points, strict=True), color="#afb8c1", linewidth=1)
+    for verdict, (marker, role) in VERDICT_MARKS.items():
+        if chosen := [point for point, each in measured if each.verdict == verdict]:
+            axes.plot(*zip(*chosen, strict=True), marker, color=colour(role), label=verdict.replace("-", " "))
+    (first, _), (last, _) = points[0], points[-1]
+    margin = max((last - first) * 0.12, 0.02)
+    firsts = {(each.commit or "")[:7]: point for point, each in reversed(measured)}
+    edge = last + margin
+    for commit, point in firsts.items():  # newest first
+        if point[0] <= edge:
+            axes.annotate(commit, point, (0, 8), textcoords="offset points", ha="center", fontsize=9)
+            edge = point[0] - (last - first + 2 * margin) / MOST_COMMITS
+    rates = [rate for _, rate in points]
+    top = max(100, *rates)
+    axes.set(xlim=(first - margin, last + margin), ylim=(min(-0.06 * top, *rates), 1.2 * top))
+    axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    legend(axes)
+    return chart

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import leakbook
 from leakbook.case.commands import check_arguments, command_line, run_options
 from leakbook.case.options import with_options
 from leakbook.case.settings import Case, Variant
@@ -20,6 +19,7 @@ from leakbook.model.run import Plan, Provenance, Run
 from leakbook.process.supervisor import Process
 from leakbook.sampling.measurement import UNDESCRIBED, Measurement
 from leakbook.sampling.whole_command import WholeCommand
+from leakbook.version import __version__
 from leakbook.workloads.choice import workload_for
 
 
@@ -37,7 +37,7 @@ def saved_run(case: Case, name: str, variant: Variant, plan: Plan, progress: Pro
         progress(f"{name}: {activity}", steps)
 
     key = [
-        leakbook.__version__,
+        __version__,
         case.folder,
         workload_of(case),
         name,

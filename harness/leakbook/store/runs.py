@@ -77,7 +77,7 @@ def locked(folder: Path, progress: Progress) -> Iterator[None]:
             lock.acquire(timeout=LOCK_SECONDS)
             break
         except Timeout:
-            progress("waiting for the same run in another notebook or command", 0)
+            progress("waiting for another measurement of the same run", 0)
     try:
         yield
     finally:

@@ -1,1 +1,1 @@
-"""Results as notebooks see them: each displays itself, has `to_frame`, and plots its series."""
+"""Results as notebooks and commands show them. A view only lays data out: it never measures or writes."""

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from leakbook.model.rates import leaks_memory
 from leakbook.model.results import RESOURCES
 from leakbook.model.run import GAUGE, HOLDER, Run
-from leakbook.render.blocks import NOTHING, Answer, Block, Paragraph, Table, View, frame
+from leakbook.model.units import amount
+from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, View, frame
 from leakbook.render.inline import code, counted, listed
-from leakbook.render.series import rate, signed, unit_of
+from leakbook.render.series import has_steps, per, rate, signed, unit_of
 from leakbook.render.text import RESOURCE_NOUNS
-from leakbook.views.measurement import heap_plot, is_bounded, leaks_memory, live_plot, verdict_answer
+from leakbook.views.measurement import heap_plot, is_bounded, live_plot, verdict_answer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,11 +32,11 @@ class Count(NamedTuple):
     name: str
     per_step: float
     live: float | None
-    """At the end of the run."""
+    """At the last sample or, for a type, in the last heap snapshot."""
 
 
 @dataclass(frozen=True, repr=False)
-class Growth(View):
+class GrowthView(View):
     run: Run
 
     def last(self, column: str) -> float | None:
@@ -75,38 +77,40 @@ class Growth(View):
         return [each for each in self.counts() if each.per_step > 0 and each.kind in kinds]
 
     def blocks(self) -> Iterable[Block]:
-        result, unit = self.run.result, unit_of(self.run)
-        if result.verdict == "inconclusive" or self.run.is_command:
-            counters = Paragraph(
-                "A whole command has no steps to count by. "
-                "Write a scenario for its main loop to see what grows."
-            )
-            return [verdict_answer(self.run), counters if self.run.is_command else NOTHING]
+        advice = (
+            "A whole command has no steps to count by. Write a scenario for its main loop to see what grows."
+        )
+        return [self.answer().resting_on([self.run]), NOTHING if has_steps(self.run) else Paragraph(advice)]
+
+    def answer(self) -> Answer:
+        result = self.run.result
+        if result.verdict == "inconclusive" or not has_steps(self.run):
+            return verdict_answer(self.run)
         gauges = [code(each.name) for each in self.growing("gauge")]
         if result.verdict == "no-leak":
             but = f", though the gauges {listed(gauges)} rise" if gauges else ""
             bounded = "What grew has a bound" if is_bounded(result) else "Nothing keeps growing"
-            return [Answer("level", "good", f"{bounded}{but}. {result.reason}")]
+            return Answer("level", "good", f"{bounded}{but}. {result.reason}")
         kept = {
             each.kept: result.objects_per_step.get(each.kept)
             for each in result.findings
             if each.mechanism not in RUNNING
         }
-        parts = [f"{signed(count)[1:]} {code(name)}" for name, count in kept.items() if count][:MOST_NAMED]
-        parts += [
-            f"{signed(each.per_step)[1:]} {each.name.removesuffix('s' * (round(each.per_step, 2) == 1))}"
-            for each in self.growing("resource")
-        ]
-        memory = [rate(result)] * leaks_memory(result)
+        parts = [f"{amount(count)} {code(name)}" for name, count in kept.items() if count][:MOST_NAMED]
+        parts += [resource_rate(each) for each in self.growing("resource")]
+        memory = [rate(self.run)] if leaks_memory(result) else []
         what = f"{memory[0]}, with {listed(parts)}" if memory and parts else listed(memory or parts)
         unseen = (
             ""
             if parts
             else " No count of objects grows with it, so the memory is raw or lies in one growing buffer."
         )
-        return [
-            Answer("growing", "bad", f"Each {unit} leaves behind {what}.{unseen}" if what else result.reason)
-        ]
+        sentence = f"Each {unit_of(self.run)} leaves behind {what}.{unseen}" if what else result.reason
+        return Answer("growing", "bad", sentence)
+
+    @property
+    def last_sample(self) -> str:
+        return f"After {counted(round(self.last('step') or 0), 'step')}"
 
     def to_frame(self) -> pd.DataFrame:
         return frame(self.counts(), Count._fields)
@@ -117,11 +121,18 @@ class Growth(View):
             [each.name if each.kind == "resource" else code(each.name), each.kind, *figures(each)]
             for each in self.growing("listeners", "collection", "resource", "gauge")
         ]
-        return Table(["What", "Kind", "Per step", "At the end"], rows)
+        return Table(["What", "Kind", per(self.run).capitalize(), self.last_sample], rows)
 
-    def types(self) -> Table:
+    def types(self) -> Block:
         rows = [[code(each.name), *figures(each)] for each in self.growing("type")]
-        return Table(["Type", "Per step", "Live instances"], rows, most=15)
+        if not rows:
+            return NOTHING
+        caveat = (
+            "The heap snapshot is taken at a different step from the last sample, so its totals differ from "
+            "the counts above. Compare the rates."
+        )
+        columns = ["Type", per(self.run).capitalize(), "In the snapshot"]
+        return Group(Table(columns, rows, most=15), Paragraph(caveat))
 
     def level(self) -> Table:
         """What was watched, and does not grow."""
@@ -130,7 +141,7 @@ class Growth(View):
             for each in self.counts()
             if each.per_step <= 0 and self.run.result.verdict != "inconclusive"
         ]
-        return Table(["What", "Kind", "At the end"], rows)
+        return Table(["What", "Kind", self.last_sample], rows)
 
     def plot(self) -> Chart | Block:
         """The counters that grow, by step."""
@@ -160,6 +171,11 @@ class Growth(View):
 
     def plot_heap(self) -> Chart | Block:
         return heap_plot("instrumentation-heap", {self.run.variant: self.run})
+
+
+def resource_rate(count: Count) -> str:
+    noun = count.name.removesuffix("s") if round(count.per_step, 2) == 1 else count.name
+    return f"{amount(count.per_step)} {noun}"
 
 
 def figures(count: Count) -> list[str]:

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
+from leakbook.model.rates import leaks_memory
 from leakbook.model.results import Result, Verdict
 from leakbook.model.run import Run
 from leakbook.model.units import size
 from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted
-from leakbook.render.series import interval, rate, signed, traces, unit_of
+from leakbook.render.series import has_steps, interval, per, rate, rate_per, signed, traces, unit_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,11 +31,6 @@ def verdict_words(result: Result) -> str:
     return result.verdict.replace("-", " ")
 
 
-def leaks_memory(result: Result) -> bool:
-    """As opposed to descriptors or threads alone."""
-    return result.verdict == "leak" and result.interval[0] > 0
-
-
 def is_bounded(result: Result) -> bool:
     """A holder grew, and was cleared."""
     return result.verdict == "no-leak" and any(each.holder for each in result.bounded)
@@ -44,30 +40,33 @@ def verdict_answer(run: Run) -> Answer:
     result, unit = run.result, unit_of(run)
     if result.is_plain_growth:
         sentence = (
-            f"{subject(run)} leaks {rate(result)} per {unit} ({interval(result)}), "
+            f"{subject(run)} leaks {rate_per(run)} ({interval(run)}), "
             f"and is still growing after {counted(result.steps, unit)}."
         )
     else:
         opening = {"leak": "leaks.", "no-leak": "shows no leak.", "inconclusive": "has no verdict yet."}
         sentence = f"{subject(run)} {opening[result.verdict]} {result.reason}"
-    return Answer(verdict_words(result), TONES[result.verdict], sentence, result.try_next)
+    return Answer(verdict_words(result), TONES[result.verdict], sentence, result.try_next).resting_on([run])
 
 
 def verdict_table(runs: Mapping[str, Run], first_column: str = "Variant") -> Table:
-    unit = unit_of(next(iter(runs.values())))
+    first = next(iter(runs.values()))
     rows = [
-        [label, verdict_words(run.result), rate(run.result), interval(run.result), f"{run.result.steps:,}"]
+        [label, verdict_words(run.result), rate(run), interval(run), f"{run.result.steps:,}"]
         for label, run in runs.items()
     ]
-    return Table([first_column, "Verdict", f"Per {unit}", "Interval", f"{unit}s".capitalize()], rows)
+    return Table(
+        [first_column, "Verdict", per(first).capitalize(), "Interval", f"{unit_of(first)}s".capitalize()],
+        rows,
+    )
 
 
 def chart_title(run: Run) -> str:
     result, unit = run.result, unit_of(run)
     if leaks_memory(result):
-        return f"Leak: {rate(result)} per {unit}, still growing after {counted(result.steps, unit)}"
-    reason = result.reason.partition(". ")[0].removesuffix(".")
-    return f"{verdict_words(result).capitalize()}. {reason}"
+        return f"Leak: {rate_per(run)}, still growing after {counted(result.steps, unit)}"
+    opening = result.reason.partition(". ")[0].removesuffix(".")  # a title has room for one sentence
+    return f"{verdict_words(result).capitalize()}. {opening}"
 
 
 def live_plot(name: str, run: Run, *others: Run) -> Chart:
@@ -97,7 +96,7 @@ def heap_plot(name: str, runs: Mapping[str, Run]) -> Chart | Block:
 
 
 @dataclass(frozen=True, repr=False)
-class Measurement(View):
+class VerdictView(View):
     run: Run
     command: str
 
@@ -120,11 +119,11 @@ class Measurement(View):
         """The samples."""
         return frame(self.run.samples)
 
-    def plot(self, beside: Measurement | None = None) -> Chart:
+    def plot(self, beside: VerdictView | None = None) -> Chart:
         """Live bytes by step."""
         return live_plot("baseline", self.run, *([beside.run] if beside else []))
 
-    def beside(self, other: Measurement | None) -> Block:
+    def beside(self, other: VerdictView | None) -> Block:
         return verdict_table({each.run.variant: each.run for each in (other, self)}) if other else NOTHING
 
     def plot_heap(self) -> Chart | Block:
@@ -134,17 +133,17 @@ class Measurement(View):
     def facts(self) -> Table:
         result, source, unit = self.result, self.run.provenance, unit_of(self.run)
         warm_up = (
-            "each judged on its second half"
-            if self.run.is_command
-            else f"the first {result.judged_from:,} of them warm-up"
+            f"the first {result.judged_from:,} of them warm-up"
+            if has_steps(self.run)
+            else "each judged on its second half"
         )
         versions = [f"{name} {version}" for name, version in source.versions.items()]
-        more = [f"{len(versions) - MOST_VERSIONS} more"] * (len(versions) > MOST_VERSIONS)
+        more = [f"{len(versions) - MOST_VERSIONS} more"] if len(versions) > MOST_VERSIONS else []
+        projected = leaks_memory(result) and has_steps(self.run)
         rows = {
             "Command": code(self.command),
-            "Rate": f"{rate(result)} per {unit} ({interval(result)})",
-            "At that rate": f"{size(result.bytes_per_step * 1e6)} per million {unit}s"
-            * (leaks_memory(result) and not self.run.is_command),
+            "Rate": f"{rate_per(self.run)} ({interval(self.run)})",
+            "At that rate": f"{size(result.bytes_per_step * 1e6)} per million {unit}s" if projected else "",
             "Rests on": f"{counted(result.steps, unit)}, {warm_up}",
             "Runtime": source.runtime,
             "Packages": ", ".join(versions[:MOST_VERSIONS] + more),
@@ -152,8 +151,8 @@ class Measurement(View):
         }
         return Table((), [row for row in rows.items() if row[1]])
 
-    def types(self) -> Census:
-        return Census(self.run)
+    def types(self) -> CensusView:
+        return CensusView(self.run)
 
     def cleared(self) -> Table:
         """Growth that is no leak."""
@@ -171,7 +170,7 @@ class Measurement(View):
 
 
 @dataclass(frozen=True, repr=False)
-class Census(View):
+class CensusView(View):
     """Live objects by type, in two snapshots."""
 
     run: Run
@@ -186,7 +185,8 @@ class Census(View):
             if changed
             else "No count changed; these types take most room."
         )
-        lead += " That growth has a bound." * bool(changed and is_bounded(self.run.result))
+        if changed and is_bounded(self.run.result):
+            lead += " That growth has a bound."
         shown = changed or sorted(census, key=lambda each: -each.bytes_after)[:5]
         rows = [
             [code(each.name), f"{each.before:,}", f"{each.after:,}", signed(each.after - each.before)]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from leakbook.render.attachments import Attachment, draft_folder
+from leakbook.model.rates import leaks_memory
+from leakbook.phases.fix import FixState
+from leakbook.phases.monitoring import HealthState
+from leakbook.phases.stress import StressState
+from leakbook.render.attachments import Attachment
 from leakbook.render.blocks import (
     Answer,
     Block,
@@ -16,6 +20,7 @@ from leakbook.render.blocks import (
     Folded,
     Group,
     Heading,
+    Item,
     Paragraph,
     View,
     frame,
@@ -23,17 +28,17 @@ from leakbook.render.blocks import (
 from leakbook.render.findings import title_of
 from leakbook.render.inline import code, listed
 from leakbook.render.mermaid import mermaid_chart
-from leakbook.render.phases import ON_REQUEST, read_answers
-from leakbook.render.series import rate, unit_of
-from leakbook.views.explanation import cause
-from leakbook.views.fix import Fix
-from leakbook.views.measurement import chart_title, leaks_memory, verdict_answer
-from leakbook.views.stress import Stress
+from leakbook.render.series import rate_per
+from leakbook.views.design import DesignView
+from leakbook.views.fix import FixView
+from leakbook.views.measurement import chart_title, verdict_answer
+from leakbook.views.monitoring import MonitoringView
+from leakbook.views.root_cause import RootCauseView, cause
+from leakbook.views.stress import StressView
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from leakbook.investigation import Investigation
     from leakbook.render.charts import Chart
 
 FILE = "pull-request.md"
@@ -44,10 +49,34 @@ FINDINGS_SHOWN = (10, 3, 1, 0)
 
 
 @dataclass(frozen=True, repr=False)
-class PullRequest(View):
-    case: Investigation
-    fix: Fix
-    stress: Stress
+class PullRequestView(View):
+    """It quotes the other phases, and claims no more than the worst of them shows."""
+
+    root_cause: RootCauseView
+    design: DesignView
+    fix: FixView
+    stress: StressView
+    monitoring: MonitoringView
+    origin: Sequence[str] = ()
+    """What the versions and commits pages found."""
+
+    @property
+    def state(self) -> FixState:
+        return self.fix.fix.state
+
+    @cached_property
+    def setback(self) -> Answer | None:
+        """A later phase's leak, in code that had looked clean."""
+        if self.state not in (FixState.FIXED, FixState.NOT_NEEDED):
+            return None
+        if self.stress.stress.state is StressState.LEAKS:
+            return self.stress.answer()
+        # The suspect's history is expected to leak until the fix has landed.
+        health = self.monitoring.health
+        is_leaking = health.state in (HealthState.REGRESSION, HealthState.LEAKING)
+        if is_leaking and health.variant == (self.fix.after or self.fix.before).variant:
+            return self.monitoring.answer()
+        return None
 
     @cached_property
     def text(self) -> str:
@@ -56,32 +85,36 @@ class PullRequest(View):
         fitting = next((each for each in drafts if len(each.encode()) <= room), None)
         return fitting or self.document(0).markdown().encode()[:room].decode(errors="ignore")
 
-    def document(self, most: int) -> Block:
-        case, fix, before = self.case, self.fix, self.fix.before
-        findings, explanation = before.result.findings, case.explain()
-        summary = [verdict_answer(before).sentence]
-        summary += [fix.answer().sentence] * bool(fix.after or before.result.verdict == "leak")
-        answers = read_answers(draft_folder())
-        origin = [
-            each for phase in ON_REQUEST if (each := answers.get(phase.name)) and each.tone != "waiting"
-        ]
-        title = fix.headline() if fix.after else chart_title(before)
-        causes = (
-            [
-                Paragraph(cause(findings)),
-                Folded("Each holder, with its path and lines", explanation.details(most, brief=True)),
-            ]
-            if findings
-            else []
+    def summary(self) -> str:
+        before, after = self.fix.before, self.fix.after
+        verdict = verdict_answer(before).sentence
+        if self.setback:
+            effect = f" In the plain run of the fix, {self.fix.effect(after)}" if after else ""
+            return f"{self.setback.sentence} {verdict}{effect}"
+        sentences = (
+            [verdict, self.fix.answer().sentence] if after or before.result.verdict == "leak" else [verdict]
         )
+        if self.monitoring.health.state is HealthState.REGRESSION:
+            sentences.insert(0, self.monitoring.answer().sentence)
+        return " ".join(sentences)
+
+    def title(self) -> str:
+        if not self.fix.after:
+            return chart_title(self.fix.before)
+        return self.fix.headline("fixed in the plain run only" if self.setback else None)
+
+    def document(self, most: int) -> Block:
+        fix, case, runs = self.fix, self.fix.case, self.fix.fix.runs
+        findings = fix.before.result.findings
+        details = Folded("Each holder, with its path and lines", self.root_cause.details(most, brief=True))
         sections: dict[str, list[Block]] = {
-            "Summary": [Paragraph(" ".join(summary)), mermaid_chart(title, fix.runs)],
-            "Root cause": causes,
-            "Where it came from": [Paragraph(each.sentence) for each in origin],
+            "Summary": [Paragraph(self.summary()), mermaid_chart(self.title(), runs)],
+            "Root cause": [Paragraph(cause(findings)), details] if findings else [],
+            "Where it came from": list(map(Paragraph, self.origin)),
             "Before and after" if fix.after else "Measurement": [fix.table(), fix.findings(most + 1)],
-            "Checklist": [case.design().checklist(most), self.evidence()],
+            "Checklist": [self.design.checklist(most), self.evidence()],
             "Changelog": [Paragraph(self.changelog())],
-            "Reproduce": [Code("\n".join(map(case.check_command, fix.runs.values())))],
+            "Reproduce": [Code("\n".join(map(case.check_command, runs.values())))],
         }
         filled = {
             heading: Group(*blocks) for heading, blocks in sections.items() if Group(*blocks).markdown()
@@ -92,58 +125,56 @@ class PullRequest(View):
         )
 
     def evidence(self) -> Checklist:
-        fix, stress = self.fix, self.stress.answer()
-        last = fix.after or fix.before
-        proven = not fix.test.failures(last) and (not fix.after or bool(fix.test.failures(fix.before)))
-        test = f"{fix.test.summary()} It is {code(fix.test.name)}."
-        return Checklist([(proven, [test]), (stress.tone == "good", [stress.sentence])])
+        test, before, after = self.fix.fix.test, self.fix.before, self.fix.after
+        proven = not test.failures(after or before) and (not after or bool(test.failures(before)))
+        return Checklist(
+            [
+                Item(proven, [f"{self.fix.test.summary()} It is {code(test.name)}."]),
+                Item(self.stress.stress.state is StressState.HOLDS, [self.stress.answer().sentence]),
+            ]
+        )
 
     def changelog(self) -> str:
-        """It claims no more than the runs show."""
-        before, state = self.fix.before, self.fix.answer().state
+        before, after = self.fix.before, self.fix.after
+        if self.setback or self.state is FixState.INCONCLUSIVE:
+            return "No entry until the fix is proven."
         if before.result.verdict != "leak":
             return "No entry: no leak was shown."
-        if state == "inconclusive":
-            return "No entry until the fix is proven."
         holders = [code(each.holder) for each in before.result.findings if each.holder]
-        named = holders[:2] + [f"{len(holders) - 2:,} more"] * (len(holders) > 2)
-        where = (
-            f", held by {listed(named)}"
-            if named
-            else "".join(f": {title_of(each)}" for each in before.result.findings[:1])
-        )
-        amount = (
-            f"a memory leak of {rate(before.result)} per {unit_of(before)}"
-            if leaks_memory(before.result)
-            else "a resource leak"
-        )
-        verb = {"fixed": "Fixed", "partial": "Reduced"}.get(state, "Known issue:")
-        return f"{verb} {amount}{where}."
+        named = [*holders[:2], f"{len(holders) - 2:,} more"] if len(holders) > 2 else holders
+        unheld = "".join(f": {title_of(each)}" for each in before.result.findings[:1])
+        where = f", held by {listed(named)}" if named else unheld
+        if not leaks_memory(before.result):
+            what = "a resource leak"
+        elif after and self.state is FixState.PARTIAL:
+            what = f"a memory leak from {rate_per(before)} to {rate_per(after)}"
+        else:
+            what = f"a memory leak of {rate_per(before)}"
+        verb = {FixState.FIXED: "Fixed", FixState.PARTIAL: "Reduced"}.get(self.state, "Known issue:")
+        return f"{verb} {what}{where}."
 
     def answer(self) -> Answer:
-        fix = self.fix.answer()
-        if fix.state == "not needed":
-            return Answer(
-                "not needed",
-                "good",
-                f"No change is needed. {code(FILE)} holds the evidence, for whoever asks.",
+        file, advice = code(FILE), (self.setback or self.fix.answer()).next
+        if self.state is FixState.NOT_NEEDED and not self.setback:
+            answer = Answer(
+                "not needed", "good", f"No change is needed. {file} holds the evidence, for whoever asks."
             )
-        if fix.state == "fixed" and self.stress.answer().tone != "bad":
-            return Answer(
-                "ready",
-                "good",
-                f"{code(FILE)} is ready to paste, with the cause, the evidence and a heap chart.",
+        elif self.state is FixState.FIXED and not self.setback:
+            answer = Answer(
+                "ready", "good", f"{file} is ready to paste, with the cause, the evidence and a heap chart."
             )
-        if not self.fix.after:
-            return Answer(
-                "bug report", "waiting", f"With no fix yet, {code(FILE)} reads as a bug report.", fix.next
+        elif not self.fix.after:
+            answer = Answer(
+                "bug report", "waiting", f"With no fix yet, {file} reads as a bug report.", advice
             )
-        return Answer(
-            "draft",
-            "unsure",
-            f"{code(FILE)} is a draft, and says that the fix is not yet proven whole.",
-            fix.next,
-        )
+        else:
+            answer = Answer(
+                "draft",
+                "unsure",
+                f"{file} is a draft, and says that the fix is not yet proven whole.",
+                advice,
+            )
+        return answer.resting_on([*self.fix.fix.runs.values(), *self.stress.runs.values()])
 
     def blocks(self) -> Iterable[Block]:
         size = (
@@ -156,7 +187,9 @@ class PullRequest(View):
         return Code(self.text, "markdown")
 
     def plot(self) -> Chart:
-        return self.fix.plot("pull-request")
+        return self.fix.plot("pull-request", self.title())
 
     def to_frame(self) -> pd.DataFrame:
-        return frame([[done, " ".join(lines)] for done, lines in self.evidence().items], ["done", "evidence"])
+        return frame(
+            [[done, " ".join(lines)] for done, lines, _ in self.evidence().items], ["done", "evidence"]
+        )

@@ -83,7 +83,7 @@ class ReportFolder:
             staged = {name: stage / str(number) for number, name in enumerate(contents)}
             for name, file in staged.items():
                 file.write_bytes(contents[name])
-                (self.path / name).parent.mkdir(exist_ok=True)
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             # Claimed first, so that whatever a kill leaves is known as ours the next time.
             claimed = Manifest(FORMAT, before.case, before.pages, manifest.files | before.files)
             for name, each in (("claimed", claimed), ("final", manifest)):

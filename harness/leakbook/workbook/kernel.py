@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import json
 import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,24 +17,27 @@ from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 from jupyter_core.utils import run_sync
 
+from leakbook.case.launch import REPORT_VARIABLE, ReportContext
 from leakbook.errors import LeakbookError
 from leakbook.process.supervisor import socket_folder
+from leakbook.workbook.notebooks import NotebookError, read_notebook
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
 
-KERNEL_COMMAND = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+KERNEL_COMMAND = [
+    *(sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"),
+    # Modules beside the notebook come last, so that none can hide a library from leakbook.
+    "--InteractiveShellApp.exec_lines=__import__('sys').path.append('')",
+]
 PRIVATE_OPTIONS = [
-    "--InteractiveShellApp.ignore_cwd=True",
     "--HistoryManager.enabled=False",
     "--InteractiveShellApp.exec_lines=import leakbook.investigation, leakbook.render.charts",
 ]
+ENTER = "import os; os.chdir({folder!r}); os.environ.update({variables!r}); get_ipython().reset()"
+OPTIONS_AS_JSON = "import json; options = json.dumps(dict(globals().get('options') or ()), default=str)"
 START_SECONDS = 120
 ENGINE = "leakbook"
-
-
-class NotebookError(LeakbookError):
-    """A cell raised, or its kernel died."""
 
 
 class OurPython(KernelSpecManager):
@@ -64,26 +70,40 @@ def started_kernel(env: Mapping[str, str]) -> Iterator[Kernel]:
 
 
 class Kernel:
+    """Runs one notebook after another, since a kernel takes seconds to start and import."""
+
     def __init__(self, manager: KernelManager, client: Any) -> None:
         self.manager, self.client = manager, client
         self.used = False
 
-    def execute(self, path: Path, parameters: Mapping[str, object]) -> NotebookNode:
-        """In an empty namespace. papermill is given no paths, since it reads braces in them as fields."""
-        import nbformat
+    def enter(self, path: Path, variables: Mapping[str, str]) -> None:
+        """An empty namespace in the notebook's folder, as JupyterLab would give it."""
+        if not self.used:
+            run_sync(self.client.wait_for_ready)(START_SECONDS)
+        self.used = True
+        script = ENTER.format(folder=str(path.parent), variables=variables)
+        run_sync(self.client.execute_interactive)(script, silent=True)
+
+    def saved_options(self, path: Path, parameters: str) -> dict[str, Any]:
+        """What a notebook's parameters cell sets `options` to."""
+        self.enter(path, {})
+        script = f"{parameters}\n{OPTIONS_AS_JSON}"
+        reply = run_sync(self.client.execute_interactive)(
+            script, user_expressions={"options": "options"}, output_hook=lambda _: None, stop_on_error=False
+        )["content"]
+        if reply["status"] != "ok":
+            raise NotebookError(f"The parameters of {path.name} failed. {reply['ename']}: {reply['evalue']}")
+        return dict(json.loads(ast.literal_eval(reply["user_expressions"]["options"]["data"]["text/plain"])))
+
+    def execute(self, path: Path, parameters: Mapping[str, object], context: ReportContext) -> NotebookNode:
+        """papermill is given no paths, since it reads braces in them as fields."""
         import papermill  # type: ignore[import-untyped]
         from nbclient.exceptions import DeadKernelError
         from papermill.engines import papermill_engines  # type: ignore[import-untyped]
 
-        try:
-            source = nbformat.read(path, as_version=4)  # type: ignore[no-untyped-call]
-        except (ValueError, nbformat.ValidationError) as error:
-            raise NotebookError(f"{path} is not a notebook: {error}. Mend it, or delete it.") from None
+        source = read_notebook(path)
         papermill_engines.register(ENGINE, self.engine())
-        if not self.used:
-            run_sync(self.client.wait_for_ready)(START_SECONDS)
-        self.used = True
-        run_sync(self.client.execute_interactive)("get_ipython().reset()", silent=True)
+        self.enter(path, {REPORT_VARIABLE: json.dumps(asdict(context))})
         try:
             executed: NotebookNode = papermill.execute_notebook(
                 source,

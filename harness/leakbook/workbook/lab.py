@@ -13,9 +13,9 @@ from leakbook.case.launch import kernel_variables
 from leakbook.environments.cache import built
 from leakbook.errors import CaseError
 from leakbook.investigation import load
-from leakbook.render.phases import ROADMAP
+from leakbook.model.roadmap import ROADMAP
 from leakbook.workbook.kernel import KERNEL_COMMAND
-from leakbook.workbook.notebooks import IN_A_WHEEL, SHIPPED, copy_missing, own_notebooks
+from leakbook.workbook.notebooks import copy_missing, own_notebooks
 
 
 def write_kernel(folder: Path) -> None:
@@ -24,16 +24,40 @@ def write_kernel(folder: Path) -> None:
     (folder / "kernels" / "python3" / "kernel.json").write_text(json.dumps(spec))
 
 
+def split_arguments(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The target, wherever it stands, and JupyterLab's options."""
+    targets: list[str] = []
+    options: list[str] = []
+    previous = ""
+    for word in arguments:
+        (options if word.startswith("-") or takes_a_value(previous) else targets).append(word)
+        previous = word
+    if len(targets) > 1:
+        raise CaseError(
+            f"lab opens one case, and was given {' and '.join(targets)}. Quote a path with spaces."
+        )
+    return targets[0] if targets else None, options
+
+
+def takes_a_value(word: str) -> bool:
+    """As --port does and --no-browser does not."""
+    if not word.startswith("-") or "=" in word:
+        return False
+    from jupyterlab.labapp import LabApp
+
+    flags = {name for names in LabApp.flags for name in (names if isinstance(names, tuple) else [names])}
+    return word.lstrip("-") not in flags
+
+
 def open_lab(target: str | None, options: Sequence[str]) -> NoReturn:
-    """Becomes the server. Notebooks inside an installed package are copied out, to be edited."""
+    """Becomes the server. It opens the case's own copies of the notebooks, since it saves as it goes."""
     try:
         case = load(target)
     except CaseError:
         if target:
             raise
         raise CaseError("There is no case here. Name one, or make one with `leakbook init DIR`.") from None
-    own = own_notebooks(case)
-    folder = own if IN_A_WHEEL or any(own.glob("*.ipynb")) else SHIPPED
+    folder = own_notebooks(case)
     copy_missing(folder)
     # First on Jupyter's path, it hides any `python3` kernel that the user has registered.
     kernels = built("kernels", KERNEL_COMMAND, write_kernel)
@@ -45,6 +69,7 @@ def open_lab(target: str | None, options: Sequence[str]) -> NoReturn:
     settings = [
         f"--ServerApp.root_dir={folder.parent}",
         f"--LabApp.default_url=/lab/tree/{folder.name}/{ROADMAP[0].notebook}",
-        *["--allow-root"] * (os.geteuid() == 0),  # as in most containers
     ]
+    if os.geteuid() == 0:  # as in most containers
+        settings.append("--allow-root")
     os.execve(sys.executable, [sys.executable, "-P", "-m", "jupyterlab", *settings, *options], env)

@@ -2,38 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections.abc import Mapping, Set
 from functools import partial
-from typing import Any
 
-from leakbook.investigation import Investigation
-from leakbook.sampling.scheduler import Scheduler
-from leakbook.views.stress import trials
+from leakbook.case.subject import Subject
+from leakbook.phases.fix import try_fix
+from leakbook.phases.stress import stress_tasks
+from leakbook.sampling.runner import run_variant
+from leakbook.sampling.scheduler import Scheduler, Task
 
 
-def jobs_for(case: Investigation, phases: Set[str]) -> list[Callable[[], object]]:
+def tasks_for(subject: Subject, phases: Set[str]) -> list[Task[object]]:
     """The suspect comes first, since a scenario that fails does so there."""
-
-    def regression_test(variant: str) -> None:
-        case.fix().test.outcomes(case.run(variant))
-
-    both = [case.case.default_variant, *filter(None, [case.fixed_variant])]
-    jobs: list[Callable[[], object]] = []
-    if phases & {"fix_design", "fix", "pull_request"}:
-        jobs += [partial(case.run, variant) for variant in both]
-    elif phases & {"baseline", "instrumentation", "root_cause"}:
-        jobs.append(case.run)
-    if "baseline" in phases:
-        jobs.append(case.reference)
+    variants = []
+    if phases & {"baseline", "instrumentation", "root_cause", "fix_design", "fix", "pull_request"}:
+        variants.append(subject.case.default_variant)
+    if phases & {"fix_design", "fix", "pull_request"} and subject.fixed_variant:
+        variants.append(subject.fixed_variant)
+    if "baseline" in phases and subject.good_variant:
+        variants.append(subject.good_variant)
+    tasks: list[Task[object]] = [partial(run_variant, variant=name) for name in variants]
     if phases & {"stress", "pull_request"}:
-        jobs += trials(case).values()
-    if phases & {"fix", "pull_request"}:
-        jobs += [partial(regression_test, variant) for variant in both]
-    return jobs
+        tasks += stress_tasks(subject).values()
+    return tasks
 
 
-def prefetch(investigation: Investigation, phases: Set[str]) -> None:
-    def task(index: int, case: Any) -> object:
-        return jobs_for(case, phases)[index]()
-
-    Scheduler(investigation).run_all([partial(task, n) for n in range(len(jobs_for(investigation, phases)))])
+def prefetch(subjects: Mapping[str, Subject]) -> None:
+    """By phase. They differ where a notebook has options of its own."""
+    distinct: list[Subject] = []
+    for subject in subjects.values():
+        if subject not in distinct:
+            distinct.append(subject)
+    for subject in distinct:
+        phases = {phase for phase, each in subjects.items() if each == subject}
+        Scheduler(subject).run_all(tasks_for(subject, phases))
+        if phases & {"fix", "pull_request"}:
+            try_fix(subject)

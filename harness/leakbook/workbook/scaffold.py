@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
+from leakbook.case.notes import NOTES_FILE
 from leakbook.case.settings import CASE_FILE
 from leakbook.errors import CaseError
-from leakbook.investigation import NOTES_FILE
 from leakbook.workbook.notebooks import copy_missing
 
 SETTINGS = """\

@@ -1,17 +1,11 @@
-"""The pages of a report, and what a report remembers of each."""
+"""The phases of an investigation. Each is a notebook, and a page of the report."""
 
 from __future__ import annotations
 
 import difflib
-import json
 from dataclasses import dataclass
-from pathlib import Path
 
 from leakbook.errors import CaseError
-from leakbook.render.blocks import Answer
-
-ANSWERS = "answers.json"
-"""In a draft, what the pages so far have said, for the later ones to cite."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +13,10 @@ class Phase:
     stem: str
     title: str
     question: str
+    files: tuple[str, ...] = ()
+    """Patterns for the charts and attachments whose plain names are this phase's."""
+    uses_fix: bool = True
+    """Whether its page goes out of date when the fixed variant changes."""
 
     @property
     def name(self) -> str:
@@ -34,18 +32,20 @@ class Phase:
 
 
 ROADMAP = (
-    Phase("00_baseline", "Baseline", "Is there a leak?"),
-    Phase("01_instrumentation", "Instrumentation", "What grows?"),
-    Phase("02_root_cause", "Root cause", "Who holds it?"),
+    Phase("00_baseline", "Baseline", "Is there a leak?", ("baseline*",), uses_fix=False),
+    Phase(
+        "01_instrumentation", "Instrumentation", "What grows?", ("instrumentation*", "counts"), uses_fix=False
+    ),
+    Phase("02_root_cause", "Root cause", "Who holds it?", ("flamegraph.html",), uses_fix=False),
     Phase("03_fix_design", "Fix design", "What will we change?"),
-    Phase("04_fix", "Fix", "Did it work?"),
-    Phase("05_stress", "Stress", "Does it hold?"),
-    Phase("06_pull_request", "Pull request", "Can others see it?"),
-    Phase("07_monitoring", "Monitoring", "Does it stay fixed?"),
+    Phase("04_fix", "Fix", "Did it work?", ("before-after*", "test_*.py")),
+    Phase("05_stress", "Stress", "Does it hold?", ("stress*",)),
+    Phase("06_pull_request", "Pull request", "Can others see it?", ("pull-request*",)),
+    Phase("07_monitoring", "Monitoring", "Does it stay fixed?", ("monitoring",)),
 )
 ON_REQUEST = (
-    Phase("versions", "Versions", "Which variants leak?"),
-    Phase("commits", "Commits", "Which commit did it?"),
+    Phase("versions", "Versions", "Which variants leak?", ("versions",)),
+    Phase("commits", "Commits", "Which commit did it?", ("commits",), uses_fix=False),
 )
 PHASES = (*ROADMAP, *ON_REQUEST)
 
@@ -65,8 +65,3 @@ def phase_named(text: str) -> Phase:
     names = [each.name for each in PHASES]
     guess = "".join(f" Did you mean {name}?" for name in difflib.get_close_matches(text, names, 1))
     raise CaseError(f"There is no phase {text!r}.{guess} Choose from: {', '.join(names)}.")
-
-
-def read_answers(draft: Path | None) -> dict[str, Answer]:
-    saved = json.loads((draft / ANSWERS).read_bytes()) if draft else {}
-    return {name: Answer(**fields) for name, fields in saved.items()}

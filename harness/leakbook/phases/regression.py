@@ -1,0 +1,138 @@
+"""The regression test of a case: written from its runs, and run with pytest on each variant."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jinja2
+
+from leakbook.case.launch import LAUNCH_VARIABLES
+from leakbook.case.redaction import redacted
+from leakbook.case.subject import Subject
+from leakbook.environments.cache import digest
+from leakbook.environments.source_folders import project_root
+from leakbook.environments.tools import LOG_LINES
+from leakbook.errors import SetupError
+from leakbook.model.results import RESOURCES
+from leakbook.model.run import Run
+from leakbook.sampling.runner import run_variant
+from leakbook.sampling.scheduler import Scheduler
+
+VARIANT_VARIABLE, OPTIONS_VARIABLE = "LEAKBOOK_VARIANT", "LEAKBOOK_OPTIONS"
+FEWEST_STEPS = 50
+PYTEST = [
+    sys.executable,
+    "-P",
+    "-m",
+    "pytest",
+    "-q",
+    "-c",
+    os.devnull,
+    "--noconftest",
+    "-p",
+    "no:cacheprovider",
+]
+
+
+@dataclass(frozen=True)
+class RegressionTest:
+    name: str
+    source: str
+    passed: dict[str, dict[str, bool]]
+    """By variant, and then by test."""
+
+    def failures(self, run: Run) -> list[str]:
+        return [name for name, passed in self.passed[run.variant].items() if not passed]
+
+
+def suspect_and_fix(subject: Subject) -> tuple[Run, Run | None]:
+    names = [subject.case.default_variant, *filter(None, [subject.fixed_variant])]
+    before, *after = Scheduler(subject).run_all([partial(run_variant, variant=name) for name in names])
+    return before, after[0] if after else None
+
+
+def run_regression_test(subject: Subject, before: Run, after: Run | None) -> RegressionTest:
+    source = source_of_test(subject, before, after)
+    runs = {run.variant: run for run in (before, after) if run}
+    passed = Scheduler(subject).run_all([partial(outcomes, source=source, run=run) for run in runs.values()])
+    return RegressionTest(file_name(subject), source, dict(zip(runs, passed, strict=True)))
+
+
+def file_name(subject: Subject) -> str:
+    return f"test_{re.sub(r'[^A-Za-z0-9]+', '_', subject.case.name).strip('_').lower()}_no_leak.py"
+
+
+def place_of(subject: Subject) -> tuple[Path, str]:
+    """The project's folder, and the target from there."""
+    path, test = subject.target_path
+    root = subject.case.folder if test else project_root(subject.case.folder)
+    root = root if path.is_relative_to(root) and path != root else path.parent
+    return root, f"{path.relative_to(root)}{test}"
+
+
+def source_of_test(subject: Subject, before: Run, after: Run | None) -> str:
+    plan = subject.plan
+    slow = before.result.verdict == "leak" and before.result.steps < 2 * FEWEST_STEPS
+    length = (
+        {"steps": max(plan.steps or 0, FEWEST_STEPS)} if plan.steps or slow else {"min_steps": FEWEST_STEPS}
+    )
+    options = {**length, "max_seconds": plan.max_seconds, "max_memory": plan.max_memory}
+    clean = next((run.result for run in (after, before) if run and run.result.verdict == "no-leak"), None)
+    # What still rises in a clean run is an accepted leak, or a gauge that counts work done.
+    rising = clean.resources_per_step | clean.gauges_per_step if clean else {}
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), trim_blocks=True)
+    templates.filters["literal"] = partial(json.dumps, ensure_ascii=False)
+    return templates.get_template("regression_test.py.j2").render(
+        target=place_of(subject)[1],
+        steps=0 if before.is_command else FEWEST_STEPS,
+        options={} if before.is_command else {name: value for name, value in options.items() if value},
+        resources=[name for name in RESOURCES if rising.get(name, 0) <= 0],
+        gauges=[name for name in clean.gauges_per_step if rising[name] <= 0] if clean else [],
+    )
+
+
+def outcomes(subject: Subject, source: str, run: Run) -> dict[str, bool]:
+    """Whether each test passed. They are kept with the saved run, and so go out of date with it."""
+    assert run.folder
+    saved = run.folder / f"regression-{digest(source)}.json"
+    if not saved.exists():
+        activity = f"{run.variant}: running the regression test"
+        subject.progress(activity, 0)
+        passed = run_pytest(subject, source, run.variant)
+        subject.progress(activity, 0)  # raises if it was cancelled, and so may have been cut short
+        with tempfile.NamedTemporaryFile("w", dir=run.folder, delete=False) as draft:
+            json.dump(passed, draft)
+        os.replace(draft.name, saved)
+    return dict(json.loads(saved.read_bytes()))
+
+
+def run_pytest(subject: Subject, source: str, variant: str) -> dict[str, bool]:
+    options = {"python": subject.python, "requirements": subject.requirements}
+    env = {name: value for name, value in os.environ.items() if name not in LAUNCH_VARIABLES}
+    with tempfile.TemporaryDirectory(prefix="leakbook-") as folder:
+        test, report = Path(folder, file_name(subject)), Path(folder, "junit.xml")
+        test.write_text(source, "utf-8")
+        done = subprocess.run(
+            [*PYTEST, "--rootdir", folder, "--junitxml", report, test],
+            cwd=place_of(subject)[0],
+            env={**env, VARIANT_VARIABLE: variant, OPTIONS_VARIABLE: json.dumps(options)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        ran = done.returncode in (0, 1) and report.exists()
+        tests = list(ElementTree.parse(report).iter("testcase")) if ran else []
+    if not tests or any(each.find("error") is not None for each in tests):
+        log = redacted(done.stdout + done.stderr).splitlines()[-LOG_LINES:]
+        raise SetupError("\n".join([f"The regression test could not measure {variant}.", *log]))
+    return {each.attrib["name"]: each.find("failure") is None for each in tests}
