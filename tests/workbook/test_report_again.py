@@ -3,13 +3,17 @@
 import json
 import re
 import shlex
+import threading
+from functools import partial
 from html import unescape
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from histories import git
+from indexes import PACKAGE, publish
 from leakbook.render.blocks import Answer
 from leakbook.render.pages import Entry, overall
 from leakbook.workbook.notebooks import SHIPPED
@@ -99,6 +103,39 @@ def test_a_regression_heads_the_index_with_a_command_that_finds_it(tmp_path):
     )
     command = re.fullmatch(r"Run leakbook (bisect \. .*)\.", summary["next"])[1]
     assert git(case, "rev-parse", "HEAD") in leakbook(*shlex.split(command), "--no-revert", cwd=case).stdout
+    ends = shlex.split(command)[2:6]
+    assert report(".", out, "--phase", "commits", *ends, *STEPS, cwd=case)["commits"]["state"] == "found"
+    assert f"leakbook report . --phase commits {' '.join(ends)}" in text_of(out / "commits.html")
+
+
+def test_a_fix_that_is_a_release_is_named_and_its_credentials_are_not(tmp_path):
+    for version, step in {"1": "kept.append(bytes(500))", "2": "pass"}.items():
+        publish(tmp_path, version, f"kept = []\ndef order(): {step}")
+    case, out = (
+        write(tmp_path / "case/scenario.py", "from shop import order as step").parent,
+        tmp_path / "out",
+    )
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path / PACKAGE)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"ci:hunter2@127.0.0.1:{server.server_port}"
+        bad, fixed = (
+            f"{PACKAGE} @ http://{host}/leakbook_test_shop-{n}-py3-none-any.whl?t=hunter2" for n in "12"
+        )
+        write(
+            case / "case.toml",
+            f'scenario = "scenario.py"\n[variants.bad]\nwith = "{bad}"\n[variants.fixed]\nwith = "{fixed}"',
+        )
+        answer = report(case, out, "--phase", "fix", *STEPS)["fix"]["answer"]
+        printed = [
+            leakbook(*arguments, case, "--with", bad, *STEPS, "--json")
+            for arguments in (["check", "--variant", "fixed"], ["report", "--phase", "0,7", "--out", out])
+        ]
+        server.shutdown()
+    assert re.search(r"The fix uses leakbook.test.shop 2 in place of leakbook.test.shop 1\.$", answer)
+    assert [each.returncode for each in printed] == [1, 0] and "http://***@127.0.0.1" in printed[0].stdout
+    assert not any("hunter2" in each.stdout + each.stderr for each in printed)
+    assert [name for name, content in contents(out).items() if b"hunter2" in content] == []
 
 
 def test_a_users_notebook_keeps_its_notes_options_images_and_neighbours(tmp_path):

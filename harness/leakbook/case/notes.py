@@ -25,7 +25,7 @@ parser = MarkdownIt("commonmark", {"html": False})
 
 
 @dataclass(frozen=True)
-class Section:
+class NoteSection:
     """A heading of any level, and the text up to the next one."""
 
     heading: str
@@ -104,7 +104,7 @@ def headings(lines: list[str]) -> Iterator[tuple[list[int], int, str]]:
                 yield token.map, int(token.tag[1]), text
 
 
-def sections(lines: list[str]) -> Iterator[Section]:
+def sections(lines: list[str]) -> Iterator[NoteSection]:
     found = [([0, 0], 1, ""), *headings(lines)]
     ends = [*(span[0] for span, _, _ in found[1:]), len(lines)]
     phase, phase_level = None, SECTION_LEVEL
@@ -113,4 +113,4 @@ def sections(lines: list[str]) -> Iterator[Section]:
         if named or level <= phase_level:
             phase, phase_level = named, max(level, SECTION_LEVEL)
         body = "\n".join(lines[span[1] : end]).strip("\n").rstrip()
-        yield Section(heading, body, phase, opens_phase=bool(named))
+        yield NoteSection(heading, body, phase, opens_phase=bool(named))

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 TEMPLATES = Path(__file__).with_name("templates")
 SHOWN_FIRST = ["text/html", "text/markdown", "image/svg+xml", "image/png", "image/jpeg", "text/plain"]
-OUTDATED = "The code, the case or a saved run has changed since this page was written."
+OUTDATED = "The code, the case or a saved run may have changed since this page was written."
 
 templates = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
 templates.filters["inline"] = inline.html

@@ -123,7 +123,7 @@ class FixView(View):
             return ""
         was = differing_packages(self.before, [self.after])
         in_place = f" in place of {listed(map(code, was))}" if was else ""
-        return f"It uses {listed(map(code, now))}{in_place}."
+        return f"The fix uses {listed(map(code, now))}{in_place}."
 
     def blocks(self) -> Iterable[Block]:
         return [self.answer(), self.table() if self.after else self.how_to_supply()]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from leakbook.case.privacy import error_summary
 from leakbook.model.comparison import Comparison, VariantCounts
 from leakbook.model.rates import leaks_memory
+from leakbook.model.results import Finding
 from leakbook.model.run import Run
 from leakbook.render.blocks import NOTHING, Answer, Block, Folded, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted, listed
@@ -118,7 +119,7 @@ class VersionsView(View):
         for leak in self.comparison.leaks:
             names = dict.fromkeys(code(each.name) for each in leak.values())
             site = next(iter(leak.values())).stored_at
-            rates = [rate(run, leak[name]) if name in leak else "absent" for name, run in self.runs.items()]
+            rates = [rate_in(run, leak.get(name)) for name, run in self.runs.items()]
             rows.append([" or ".join(names), code(site.place) if site else "", *rates])
         return Table(["Holder", "Stored at", *self.runs], rows)
 
@@ -140,6 +141,12 @@ class VersionsView(View):
             count_table(own[:MOST_OWN_TYPES]),
             Folded(f"{len(rest):,} more of them", count_table(rest)),
         )
+
+
+def rate_in(run: Run, finding: Finding | None) -> str:
+    if finding:
+        return rate(run, finding)
+    return "unknown" if run.result.verdict == "inconclusive" else "absent"
 
 
 def count_table(types: Sequence[VariantCounts]) -> Table:
