@@ -45,6 +45,7 @@ floors: $(INSTALLED)
 score: $(INSTALLED)
 	$(BIN)/python benchmarks/score.py $(ONLY)
 	$(BIN)/python benchmarks/simulate.py
+	$(BIN)/python benchmarks/compose.py
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/bench.py $(ONLY)

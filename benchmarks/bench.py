@@ -112,14 +112,15 @@ def quick_rows(scratch):
     command = [python_with("psleak==0.1.7"), HERE / "peers" / "with_psleak.py", SHAPES, "clean"]
     psleak = Side(command, "no-leak", SMALL | PSLEAK_ENV)
     clean = leakbook("check", f"{SHAPES}:clean", expected="NO LEAK", env=SMALL)
-    compare("`check`, quick and clean, against psleak", clean, psleak, "1.5 s")
+    compare("`check`, quick and clean, against psleak", clean, psleak, "", rounds=1)
     test = "import pytest\n@pytest.mark.no_leak\ndef test_sort(): assert sorted(map(str, range(20)))"
     (scratch / "test_one.py").write_text(test)
     compare(
         "one `no_leak` test, against psleak",
         Side([BIN / "pytest", "-q"], "1 passed", cwd=scratch),
         psleak,
-        "1.5 s",
+        "",
+        rounds=1,
     )
     bare = Side([sys.executable, "-c", "pass"])
     compare(

@@ -5,11 +5,11 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from checking import AT_ONCE, timed_check
 from leakbook.case.settings import load_case
 from leakbook.environments.variants import prepare
 
@@ -17,7 +17,6 @@ CASES = Path(__file__).parent.parent / "data" / "cases"
 PEER = ("psleak==0.1.7",)
 PEER_ENV = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}
 PEER_SECONDS = 120
-AT_ONCE = 2
 
 
 @dataclass
@@ -73,10 +72,7 @@ def peer_verdict(case, variant):
 def score(folder, name):
     truth, case = json.loads((folder / "truth.json").read_text()), load_case(folder)
     prepare(case, case.variant(name))  # installing is not timed
-    began = time.monotonic()
-    command = [sys.executable, "-m", "leakbook", "check", folder, "--variant", name, "--json"]
-    result = json.loads(subprocess.run(command, capture_output=True).stdout)
-    seconds = time.monotonic() - began
+    result, seconds = timed_check(folder, "--variant", name)
     leaks, findings = truth["verdicts"][name] == "leak", result.get("findings", [])
     is_python = bool(case.settings.scenario) and case.scenario[0].suffix == ".py"
     row = Row(
@@ -85,7 +81,7 @@ def score(folder, name):
         is_python,
         truth["verdicts"][name],
         result.get("verdict", "failed"),
-        names_cause(findings, truth["expect"]) if leaks else None,
+        names_cause(findings, truth["expect"]) if leaks and "expect" in truth else None,
         names_line(findings, truth["stored_at"]) if leaks and "stored_at" in truth else None,
         seconds,
         peer_verdict(case, case.variant(name)) if is_python else "",
@@ -104,15 +100,16 @@ def summary(rows, tool):
     leaking, clean = ([row for row in rows if row.truth == truth] for truth in ("leak", "no-leak"))
     cells = [
         share(leaking, lambda row: getattr(row, tool) == "leak"),
+        share(leaking, lambda row: getattr(row, tool) == "no-leak"),
         share(clean, lambda row: getattr(row, tool) == "leak"),
-        share(clean, lambda row: getattr(row, tool) not in ("leak", "no-leak")),
+        share(rows, lambda row: getattr(row, tool) not in ("leak", "no-leak")),
     ]
     if tool == "peer":
         return [*cells, "", "", "", ""]
     seconds = [row.seconds for row in rows]
     return [
         *cells,
-        share(leaking, lambda row: row.cause),
+        share([row for row in leaking if row.cause is not None], lambda row: row.cause),
         share([row for row in leaking if row.line is not None], lambda row: row.line),
         f"{statistics.median(seconds):.1f} s",
         f"{max(seconds):.0f} s",
@@ -127,9 +124,10 @@ def main(wanted):
         rows = list(pool.map(lambda run: score(*run), runs))
     python, node = ([row for row in rows if row.is_python == flag] for flag in (True, False))
     print(
-        "\n| | leaks found | false alarms | clean, undecided | cause named | line named | median | slowest |"
+        "\n| | leaks found | leaks cleared | false alarms | undecided "
+        "| cause named | line named | median | slowest |"
     )
-    print("|---" * 8 + "|")
+    print("|---" * 9 + "|")
     tools = [
         ("leakbook, Python", python, "verdict"),
         ("psleak", python, "peer"),

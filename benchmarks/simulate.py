@@ -8,9 +8,11 @@ import random
 import sys
 from collections import Counter
 
+from leakbook.analysis.verdict import thresholds
 from leakbook.model.run import Plan
+from leakbook.sampling.explainer import Explanation
 from leakbook.sampling.session import Limits, Session
-from leakbook.sampling.stopping import Course, Explanation
+from leakbook.sampling.stopping import StoppingRule
 
 BASELINE = 20_000_000
 FIRST_SEED = 10_000  # apart from the seeds that the rule was tuned on
@@ -119,7 +121,7 @@ class Program:
     def __init__(self, shape, seed):
         chance = random.Random(seed)
         self.step_seconds = spread(chance, 2e-5, 3e-3)
-        # How far a default run goes before it would call steady growth a leak.
+        # What levels off does so within a quarter of a default run.
         self.live = shape(chance, min(9 / self.step_seconds, 100_000))
         self.steps = self.seconds = 0
 
@@ -138,20 +140,41 @@ class Program:
     unsettle = settle
 
 
+class BlindExplainer:
+    """It runs the steps that it is asked to, and finds nothing."""
+
+    leads = ()
+
+    def __init__(self, session):
+        self.session, self.history = session, []
+
+    def explain(self, request):
+        self.session.disturbed = True
+        last = self.session.steps + request.steps
+        while not request.is_traced and self.session.steps < last and not self.session.end():
+            self.session.advance(request.steps)
+        self.session.run(request.steps if request.is_traced else 1)
+        self.session.disturbed = True
+        self.history.append(Explanation(request.steps, self.session.sampled_steps, not request.is_traced))
+
+    survey = explain
+
+    def wait_for_stores(self, leads):
+        return False
+
+    def forget(self):
+        self.history = []
+
+
 def simulate(shape, seed):
     program = Program(shape, seed)
-    session = Session(program, program, Plan(), Limits(45, 2e9), clock=lambda: program.seconds)
-
-    def explain(request):
-        session.disturbed = True
-        session.run(request.steps)
-        return Explanation([], request.steps, session.sampled_steps)
-
-    return Course(session, explain).run()
+    limits = Limits(quiet_seconds=thresholds.DEFAULT_SECONDS * thresholds.SAMPLING_SHARE, memory=2e9)
+    session = Session(program, program, Plan(), limits, clock=lambda: program.seconds)
+    return StoppingRule(session, BlindExplainer(session)).run().ruling.verdict
 
 
 def tally(shape, runs):
-    return Counter(simulate(shape, seed)[1].verdict for seed in range(FIRST_SEED, FIRST_SEED + runs))
+    return Counter(simulate(shape, seed) for seed in range(FIRST_SEED, FIRST_SEED + runs))
 
 
 if __name__ == "__main__":

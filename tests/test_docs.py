@@ -57,7 +57,7 @@ def test_the_example_scenario_is_clean(tmp_path, page, suffix):
     if suffix == "mjs":
         need("node")
     scenario = write(tmp_path / f"scenario.{suffix}", blocks(DOCS / page)[0].content)
-    assert check(scenario)["verdict"] == "no-leak"
+    assert check(scenario, "--steps", 30_000 if suffix == "py" else 1000)["verdict"] == "no-leak"
 
 
 def test_the_heap_example_ends_with_its_frame(monkeypatch):
@@ -93,7 +93,10 @@ def test_every_link_leads_somewhere():
             assert target.exists(), (page.name, file)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                assert anchor in [each.lower().replace(" ", "-") for each in headings], (page.name, anchor)
+                assert anchor in [each.lower().replace(" ", "-").rstrip("?") for each in headings], (
+                    page.name,
+                    anchor,
+                )
 
 
 def test_the_reference_is_whole():

@@ -60,7 +60,7 @@ def test_init_check_and_report(command, tmp_path):
 
 def test_a_real_leak_and_its_fix(command, tmp_path):
     shutil.copytree(CASES / "aiohttp-not-found", tmp_path / "case")
-    (fix,) = run(command, tmp_path, "report", "case", "--phase", "fix_design", "--steps", "300")["phases"]
+    (fix,) = run(command, tmp_path, "report", "case", "--phase", "fix_design", "--steps", "4000")["phases"]
     assert fix["state"] == "done" and "aiohttp.web_app._build_middlewares" in fix["answer"]
 
 

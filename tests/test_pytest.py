@@ -161,7 +161,7 @@ def test_loading_the_plugin_imports_nothing_else():
     script = "import sys, json, pytest; was = set(sys.modules); import leakbook.pytest_plugin\n"
     script += "print(json.dumps(sorted(set(sys.modules) - was)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
-    assert loaded == ["leakbook", "leakbook.pytest_plugin"]
+    assert loaded == ["leakbook", "leakbook.pytest_plugin", "leakbook.version"]
 
 
 @pytest.mark.parametrize(

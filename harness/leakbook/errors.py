@@ -31,6 +31,10 @@ class LimitReached(LeakbookError):
         super().__init__(message)
         self.option = option
 
+    @property
+    def is_memory(self) -> bool:
+        return self.option == "--max-memory"
+
 
 class StoreError(LeakbookError):
     """Something saved cannot be read or written."""

@@ -22,7 +22,7 @@ from typing import Any
 from leakbook.case.options import plan_from
 from leakbook.errors import CaseError, LeakbookError, TargetError
 from leakbook.model.results import Frame, Result
-from leakbook.model.run import Appeal, Plan
+from leakbook.model.run import MeasureRequest, Plan
 from leakbook.probe.python.agent import Agent
 from leakbook.probe.python.guest import GuestSteps
 from leakbook.probe.python.stacks import Refusal
@@ -66,7 +66,8 @@ def check(
         stack.callback(steps.finish)
         try:
             steps.begin(setup, step=step, **others)
-            return measure(steps, plan)
+            with output_dropped_in_notebook():
+                return measure(steps, plan)
         except Refusal as refusal:
             raise TargetError(str(refusal)) from None
 
@@ -88,12 +89,12 @@ def measure(steps: Steps, plan: Plan) -> Checked:
         interrupt = stack.enter_context(interruptible(agent))
         controller = stack.enter_context(started_controller())
         assert controller.stdin and controller.stdout
-        pickle.dump(Appeal(os.getpid(), plan, cells, interrupt), controller.stdin)
+        pickle.dump(MeasureRequest(os.getpid(), plan, cells, interrupt), controller.stdin)
         controller.stdin.flush()
-        if not (address := controller.stdout.readline().rstrip(b"\n")):
+        if not (address := os.fsdecode(controller.stdout.readline().rstrip(b"\n"))):
             raise LeakbookError("leakbook's controller did not start. Its error is on standard error.")
-        with suppress(Interrupted, ConnectionError), warnings.catch_warnings(), agent.as_guest():
-            agent.serve(os.fsdecode(address))
+        with suppress(Interrupted, ConnectionError), warnings.catch_warnings(), agent.as_guest(address):
+            agent.serve(address)
         with suppress(ConnectionError):
             os.write(controller.stdin.fileno(), b".")
         reply = controller.stdout.read()
@@ -138,6 +139,23 @@ def interruptible(agent: Agent) -> Iterator[int | None]:
         signal.signal(signal.SIGUSR2, theirs or signal.SIG_DFL)
 
 
+def ipython_shell() -> Any:
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+@contextmanager
+def output_dropped_in_notebook() -> Iterator[None]:
+    """IPython keeps all that a cell prints or displays, which would be a leak of the notebook's making."""
+    with ExitStack() as stack:
+        if shell := ipython_shell():
+            from unittest.mock import patch
+
+            for stream in (sys.stdout, sys.stderr):
+                stack.enter_context(patch.object(stream, "write", len))
+            stack.enter_context(patch.object(shell.display_pub, "publish", lambda *_, **__: None))
+        yield
+
+
 def unsaved_sources() -> dict[str, list[str]]:
     """Notebook cells are in no file."""
     entries = list(linecache.cache.items())
@@ -146,7 +164,7 @@ def unsaved_sources() -> dict[str, list[str]]:
 
 def with_cell_names(result: Checked, cells: dict[str, list[str]]) -> Checked:
     """`In[3]`, in place of the file name that IPython makes up."""
-    if not (shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython()):
+    if not (shell := ipython_shell()):
         return result
     names = {Path(file).name: name[1] for file in cells if (name := shell.compile.format_code_name(file))}
 

@@ -23,7 +23,7 @@ from leakbook.model.roadmap import phase_named
 from leakbook.model.run import Plan, Run
 from leakbook.render.progress import cell_progress
 from leakbook.sampling import runner
-from leakbook.sampling.measurement import CAPTURE
+from leakbook.sampling.profile import CAPTURE
 
 if TYPE_CHECKING:  # `leakbook check` needs none of these, and should not wait for them
     from leakbook.case.notes import Notes

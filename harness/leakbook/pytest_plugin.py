@@ -72,8 +72,8 @@ def loop(item: pytest.Item) -> str:
     from leakbook.case.options import plan_from
     from leakbook.errors import LeakbookError
     from leakbook.in_process import measure
-    from leakbook.probe.python.repetition import TestSteps
     from leakbook.probe.python.stacks import Refusal
+    from leakbook.probe.python.testing.repetition import TestSteps
 
     options: dict[str, Any] = {"max_seconds": item.config.getoption("no_leak_seconds")}
     for marker in reversed(list(item.iter_markers("no_leak"))):

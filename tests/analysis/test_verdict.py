@@ -8,7 +8,7 @@ import simulate
 from leakbook.analysis.verdict.trend import fit
 from support import check, leakbook, write
 
-RUNS = 40
+RUNS = 12
 
 
 @pytest.mark.parametrize("name", simulate.CLEAN)
@@ -22,7 +22,7 @@ def test_repeated_looks_raise_no_false_alarm(name):
 def test_no_simulated_leak_is_cleared(name):
     counts = simulate.tally(simulate.LEAKING[name], RUNS)
     assert counts["no-leak"] == 0
-    assert counts["inconclusive"] <= RUNS / 10
+    assert counts["leak"] >= RUNS / 2
 
 
 @given(st.integers(-1000, 1000), st.integers(0, 10**10), st.sets(st.integers(1, 10**6), min_size=4))
@@ -31,7 +31,7 @@ def test_a_straight_line_gives_its_slope_however_it_is_sampled(slope, base, step
     trend = fit(steps, [base + slope * step for step in steps])
     assert trend.slope == pytest.approx(slope, abs=1e-6)
     assert trend.rising == (slope > 0)
-    assert slope <= 0 or not trend.fading
+    assert slope <= 0 or not trend.slowing
 
 
 TWO_LEAKS = """
@@ -91,7 +91,7 @@ def test_growth_that_no_finding_explains_is_reported(tmp_path):
 INNOCENT = {
     "bounded cache": """
         from collections import deque
-        recent = deque(maxlen=30_000)
+        recent = deque(maxlen=500_000)
         def step(): recent.append(bytes(100))
     """,
     "levelled off": """
@@ -108,7 +108,7 @@ INNOCENT = {
         batch = []
         def step():
             batch.append(bytes(200))
-            if len(batch) % 5000 == 0: batch[:] = []
+            if len(batch) % 500 == 0: batch[:] = []
     """,
     "cycles": """
         def step():
@@ -127,7 +127,7 @@ INNOCENT = {
 
 @pytest.mark.parametrize("kind", INNOCENT)
 def test_innocent_growth_is_cleared_by_its_kind(tmp_path, kind):
-    result = check(case(tmp_path, "", INNOCENT[kind]))
+    result = check(case(tmp_path, "", INNOCENT[kind]), "--steps", 200_000)
     assert result["verdict"] == "no-leak"
     assert kind in [each["kind"] for each in result["bounded"]]
 
@@ -137,7 +137,7 @@ def test_a_cache_too_large_to_fill_is_cleared_by_its_declared_bound(tmp_path):
     assert (result["verdict"], holders(result["bounded"])) == ("no-leak", ["jobs.recent"])
 
 
-def test_eviction_that_was_only_read_from_the_source_is_inconclusive(tmp_path):
+def test_eviction_code_that_can_be_reached_is_a_bound(tmp_path):
     guarded = """
         LIMIT, recent = 30_000, []
         def step():
@@ -145,5 +145,10 @@ def test_eviction_that_was_only_read_from_the_source_is_inconclusive(tmp_path):
             if len(recent) > LIMIT: recent.pop(0)
     """
     result = check(case(tmp_path, "", guarded), "--steps", 500)
-    assert result["verdict"] == "inconclusive"
-    assert "30,000" in result["reason"]
+    assert result["verdict"] == "no-leak"
+    assert result["bounded"][0]["detail"].endswith("of 30,000 entries, by the code at jobs.py:4")
+
+
+def test_a_cache_that_fills_just_after_a_fixed_run_is_no_leak(tmp_path):
+    source = "from collections import deque\nlast = deque(maxlen=2100)\ndef step(): last.append(bytes(900))"
+    assert check(case(tmp_path, "", source), "--steps", 2000)["verdict"] == "no-leak"

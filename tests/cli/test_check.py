@@ -36,7 +36,9 @@ def test_variants_keep_their_roles_in_capitals_and_the_measured_one_is_named(tmp
 def test_json_stays_one_document_when_the_program_prints(tmp_path):
     result = check(write(tmp_path / "noisy.py", "def step(): print('{')"), "--steps", 100)
     assert result["verdict"] == "no-leak"
-    assert result["resources_per_step"] == {"fds": 0, "threads": 0, "tasks": 0, "timers": 0}
+    assert result["resources_per_step"] == dict.fromkeys(
+        ["fds", "threads", "tasks", "timers", "processes", "zombies", "segments"], 0
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from leakbook.case.redaction import redacted, redacted_output
-from leakbook.environments.requirements import Package, package_of
+from leakbook.case.requirements import Package, package_of
 
 
 @pytest.mark.parametrize(

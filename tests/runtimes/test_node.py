@@ -151,7 +151,8 @@ def test_each_release_measures_commonjs_with_a_package(tmp_path, node):  # noqa:
         "const keep = (key) => { cache.set(key, {}); if (cache.size > MOST) cache.delete(key - MOST); };",
         "class Cache { #max = 5000; #items = new Map(); get size() { return this.#items.size; }\n"
         "  delete(key) { this.#items.delete(key); }\n"
-        "  set(key) { this.#items.set(key, {}); this.delete(key - this.#max); } }\n"
+        "  set(key) { this.#items.set(key, {});\n"
+        "    if (this.size > this.#max) this.delete(key - this.#max); } }\n"
         "const cache = new Cache(), keep = (key) => cache.set(key);",
     ],
     ids=["evicting", "declared"],
@@ -159,8 +160,8 @@ def test_each_release_measures_commonjs_with_a_package(tmp_path, node):  # noqa:
 def test_a_cache_that_is_still_filling_is_no_leak(tmp_path, cache):
     scenario = write(tmp_path / "scenario.mjs", f"{cache}\nlet n = 0;\nexport const step = () => keep(n++);")
     result = check(scenario, "--steps", 500)
-    assert result["verdict"] != "leak"
-    assert result["bounded"][0]["detail"].endswith("of 5,000 entries")
+    assert result["verdict"] == "no-leak"
+    assert "of 5,000 entries" in result["bounded"][0]["detail"]
 
 
 @pytest.mark.parametrize(

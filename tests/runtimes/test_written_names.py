@@ -13,7 +13,7 @@ from leakbook.model.contracts import Description
 from leakbook.model.results import Frame
 from leakbook.runtimes.written_names import with_written_warnings, written_function
 from node_support import node  # noqa: F401
-from support import write
+from support import check, need, write
 
 TENANT = "zq7tenant"
 PYTHON = """
@@ -124,3 +124,32 @@ def test_warning_categories(tmp_path):
 def test_the_functions_of_stack_frames(tmp_path, name, file, is_shown):
     path = str(write(tmp_path / file, "function serve() {}")) if file == "app.js" else file
     assert written_function(name, path) == (name if is_shown else "<dynamic function>")
+
+
+PROGRAMS = {
+    "jobs.py": """
+        import os, warnings
+        tenant, kept = os.environ["TENANT"], []
+        Slow = type("Slow_" + tenant, (Warning,), {})
+        exec(f"def keep_{tenant}(): kept.append(bytearray(500))")
+        def step():
+            warnings.warn("slow", Slow)
+            globals()["keep_" + tenant]()
+    """,
+    "jobs.mjs": """
+        const tenant = process.env.TENANT, kept = [];
+        const keep = { ["keep_" + tenant]() { kept.push(new Array(100).fill(0.5)); } }["keep_" + tenant];
+        process.emitWarning("slow", "Slow_" + tenant);
+        export function step() { keep(); }
+    """,
+}
+
+
+@pytest.mark.parametrize("file", PROGRAMS)
+def test_a_result_names_no_made_up_warning_or_function(tmp_path, monkeypatch, file):
+    if file == "jobs.mjs":
+        need("node")
+    monkeypatch.setenv("TENANT", TENANT)
+    result = check(write(tmp_path / file, PROGRAMS[file]), "--steps", 500)
+    assert result["verdict"] == "leak"
+    assert TENANT not in json.dumps(result)

@@ -15,7 +15,7 @@ def test_aiohttp_cache_is_named_with_its_storing_line():
 
 
 def test_aiohttp_fixed_release_is_clean():
-    assert check(CASES / "aiohttp-not-found", "--variant", "fixed")["verdict"] == "no-leak"
+    assert check(CASES / "aiohttp-not-found", "--variant", "fixed", "--steps", 5000)["verdict"] == "no-leak"
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_each_leak_of_the_agent_loop_is_its_own_finding(case, more):
 
 @pytest.mark.parametrize("case", ["agent-terminate", "agent-cancel"])
 def test_the_agent_loops_patch_mends_it(case):
-    assert check(CASES / case, "--variant", "fixed")["verdict"] == "no-leak"
+    assert check(CASES / case, "--variant", "fixed", "--steps", 50_000)["verdict"] == "no-leak"

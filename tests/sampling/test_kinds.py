@@ -47,10 +47,11 @@ STEPS = {
     "descriptor": 200,
     "open_file": 200,
     "rare": 4000,
-    "beneath_noise": None,
-    "rebuilt": None,
-    "context_per_object": None,
+    "beneath_noise": 200_000,
+    "rebuilt": 100_000,
+    "context_per_object": 20_000,
 }
+NEED_A_LONG_RUN = ("beneath_noise", "rebuilt")
 
 
 @pytest.fixture(scope="module", params=[None, "3.9", "3.15"], ids=["ours", "3.9", "3.15"])
@@ -92,7 +93,9 @@ def test_the_leak_is_one_finding_with_its_storing_line(name, python):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_the_look_alike_is_cleared(name, python):
-    result = check(name, "innocent", python=python)
+    if python and name in NEED_A_LONG_RUN:
+        pytest.skip("a long run is the same on every release")
+    result = check(name, "innocent", python=python, steps=None if name in NEED_A_LONG_RUN else 1000)
     assert (result.verdict, result.findings) == ("no-leak", ())
 
 

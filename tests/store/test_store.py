@@ -34,14 +34,15 @@ def case(tmp_path, monkeypatch):
 
 
 def starts(case):
-    return len((case.case.folder / "jobs.py.starts").read_text())
+    """A saved run starts the program twice: to judge it, and to profile it."""
+    return len((case.case.folder / "jobs.py.starts").read_text()) / 2
 
 
 def test_a_saved_run_comes_back_whole_and_pandas_reads_it(case):
     first, again = case.run(), case.run()
     assert (again, starts(case)) == (first, 1)
     assert pd.read_csv(first.folder / "samples.csv").step.iloc[-1] == 100
-    assert list(pd.read_csv(first.folder / "memory.csv")) == ["seconds", "heap", "rss"]
+    assert list(pd.read_csv(first.folder / "memory.csv")) == ["step", "seconds", "heap", "rss"]
     assert "dict" in set(pd.read_csv(first.folder / "census.csv").name)
     assert FileReader(first.folder / "capture.bin").metadata.pid
     assert first.provenance.command.endswith("jobs.py --steps 100")

@@ -14,6 +14,7 @@ from leakbook.render.blocks import Table
 from leakbook.render.charts import growth_chart
 from leakbook.render.inline import code, plain
 from leakbook.render.series import growth_series
+from leakbook.views.measurement import heap_plot
 from leakbook.views.pull_request import GITHUB_LIMIT
 from reports import PARTIAL_FIX, SHOP, WHOLE_FIX, shop_case, write_patch
 from support import CASES, REPOSITORY, write
@@ -71,6 +72,14 @@ def test_fix_that_changes_nothing_or_adds_a_leak(tmp_path):
         shop_case(tmp_path / "worse", "    listeners.append(Cart())\n", source=SHOP + WHOLE_FIX)
     ).fix()
     assert says(worse)[0] == "new leak" and list(worse.to_frame().outcome) == ["new"]
+
+
+def test_variants_that_differ_in_a_variable_give_its_name_and_not_its_value(tmp_path):
+    write(tmp_path / "scenario.py", "def step(): pass")
+    variants = '[variants.bad.env]\nSAME = "1"\n[variants.fixed.env]\nSAME = "1"\nMODE = "hunter2"'
+    write(tmp_path / "case.toml", f'scenario = "scenario.py"\n{variants}')
+    table = load(tmp_path).fix().table().markdown()
+    assert "with its own `MODE`" in table and "hunter2" not in table and "SAME" not in table
 
 
 def test_a_fix_that_only_renames_the_holder_does_not_work(tmp_path):
@@ -179,14 +188,25 @@ def test_table_keeps_names_whole_and_as_text():
     assert not Table(["Name"], []).html()
 
 
-def test_a_full_cache_is_not_charted_as_a_leak(tmp_path):
+def test_a_cache_that_fills_is_not_charted_as_a_leak(tmp_path):
     source = (
-        "import collections\nlast = collections.deque(maxlen=3000)\ndef step(): last.append(bytes(900))\n"
+        "import collections\nlast = collections.deque(maxlen=30_000)\ndef step(): last.append(bytes(900))\n"
     )
-    measured = leakbook.load(write(tmp_path / "recent.py", source)).measure()
+    measured = leakbook.load(write(tmp_path / "recent.py", source), steps=2000).measure()
     assert measured.verdict == "no-leak"
-    assert "as a bounded cache takes new entries" in measured.plot_heap().title
+    assert measured.plot_heap().title.endswith("as a cache fills")
     assert "That growth has a bound" in measured.types().markdown()
+
+
+def test_heap_charts_set_the_variants_on_the_same_steps_and_leave_garbage_out(tmp_path):
+    garbage = "def step():\n    ring = [bytes(100_000)]\n    ring.append(ring)\n"
+    clean = leakbook.load(write(tmp_path / "rings.py", garbage), steps=600).run()
+    leaking = load(shop_case(tmp_path)).run("bad")
+    chart = heap_plot("heap", {"bad": leaking, "fixed": clean})
+    (bad_steps, bad), (fixed_steps, fixed) = (line.get_data() for line in chart.axes[0].lines)
+    assert bad_steps[-1] == fixed_steps[-1] > 50
+    assert bad[-1] == pytest.approx(leaking.result.bytes_per_step * bad_steps[-1], rel=0.4)
+    assert max(fixed) < 20_000
 
 
 def test_a_chart_that_cuts_a_long_run_says_so(tmp_path):

@@ -8,7 +8,6 @@ import pytest
 
 import leakbook as api
 from leakbook.analysis.verdict.commands import judge_runs
-from leakbook.model.results import Frame
 from support import check, leakbook, write
 
 JOB = """
@@ -29,7 +28,7 @@ def command_case(folder, *command):
     return folder
 
 
-def runs_of(*shapes, seconds=10):
+def runs_of(*shapes, seconds=10, importing=False, unseen=False):
     """Each shape gives megabytes for a share of the run."""
     noise = random.Random(0)
     rows = [
@@ -38,7 +37,12 @@ def runs_of(*shapes, seconds=10):
         for point in range(201)
     ]
     run, times, rss = map(list, zip(*rows, strict=True))
-    return {"run": run, "seconds": times, "rss": rss, "heap": rss}
+    rising = [each * 100 for each in times]
+    columns = {
+        "unseen rss": rss if unseen else [0] * len(rss),
+        "imports": rising if importing else [0] * len(rss),
+    }
+    return {"run": run, "seconds": times, "quiet seconds": times, "rss": rss, "heap": rss, **columns}
 
 
 def level(share):
@@ -68,10 +72,28 @@ def test_shapes(shapes, verdict):
 
 
 def test_brief_runs_imports_and_a_rising_heap_settle_nothing():
-    importing = [((Frame("<frozen importlib._bootstrap>", 1, "_load", origin="runtime"),), 10**8)]
     assert judge_runs(runs_of(level, seconds=0.2), {}, []).verdict == "inconclusive"
-    assert judge_runs(runs_of(rising), {}, importing).verdict == "inconclusive"
+    assert "being imported" in judge_runs(runs_of(rising, importing=True), {}, []).reason
     assert judge_runs(runs_of(level), runs_of(rising), []).verdict == "inconclusive"
+
+
+def test_where_loading_cannot_be_seen_only_a_long_rise_is_a_leak():
+    assert "start-up" in judge_runs(runs_of(rising, seconds=3, unseen=True), {}, []).reason
+    assert judge_runs(runs_of(rising, seconds=10, unseen=True), {}, []).verdict == "leak"
+
+
+def test_forked_workers_that_keep_their_tasks_are_a_leak(tmp_path):
+    job = """
+        import multiprocessing, time
+        kept = []
+        def work(_):
+            kept.append(b"x" * 2_000_000 + b"y")
+            time.sleep(0.03)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(work, range(100), 1)
+    """
+    write(command_case(tmp_path, "python", "pool.py") / "pool.py", job)
+    assert check(tmp_path)["verdict"] == "leak"
 
 
 def test_a_rising_child_process_is_seen_with_its_allocating_line(tmp_path):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from leakbook.model.bounds import Bound, EvictionHint
 from leakbook.model.contracts import Watch
 from leakbook.model.results import Finding, Stack
-from leakbook.model.run import HOLDER
+from leakbook.model.samples import HOLDER
 
 
 @dataclass(frozen=True)
@@ -17,14 +18,41 @@ class Lead:
     """A variable or attribute whose assignment is the storing line, and the code to look for it in."""
     resource: str | None = None
     only_hidden: bool = False
+    is_chain: bool = False
+    inner: tuple[Lead, ...] = ()
+    """What grows inside its entries. Its own rates include these."""
+
     count: int = 0
-    """How many objects or entries the rates rest on, in so many `steps`."""
+    """How many objects or entries the rates rest on, in so many `steps` and `seconds`."""
     steps: int = 1
+    seconds: float = 0.0
+    population: int = 0
+    """For a chain, how many objects of the kept type the whole heap has."""
+    found_at: int = 0
+    """The step from which its length is followed."""
+    is_repeated: bool = False
+    """Two long comparisons in a row showed it. That stands in for a length, where it has none."""
+
     entries: int | None = None
-    bound: int | None = None
-    bound_declared: bool = False
+    watched_share: float = 1.0
+    """Of its containers, the share that `entries` covers."""
+    gained: float = 0.0
+    """The entries that it is known to have gained."""
+    is_seen_storing: bool = False
+    bound: Bound | None = None
+    hints: tuple[EvictionHint, ...] = ()
+    is_backlog: bool = False
+    """It shrinks while no step runs."""
+
+    @property
+    def name(self) -> str:
+        """What the probe knows it by."""
+        return self.finding.fingerprint
 
     @property
     def column(self) -> str:
         """The series that follows it, if the samples have one of that name."""
-        return self.resource or HOLDER + self.finding.fingerprint
+        return self.resource or HOLDER + self.name
+
+    def with_inner(self) -> tuple[Lead, ...]:
+        return (self, *self.inner)

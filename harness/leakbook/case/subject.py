@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from leakbook.case.commands import check_arguments, command_line, run_options
 from leakbook.case.privacy import shareable
+from leakbook.case.requirements import package_of
 from leakbook.case.settings import Case, Variant
 from leakbook.model.contracts import Progress, silent
 from leakbook.model.run import Plan, Run
@@ -121,9 +121,5 @@ class Subject:
 
 def package_name(requirement: str) -> str:
     """Of a pip or npm requirement. A path or a bare URL stands for itself."""
-    try:
-        return canonicalize_name(Requirement(requirement).name)
-    except InvalidRequirement:
-        if requirement.startswith((".", "/")) or "://" in requirement:
-            return requirement
-        return canonicalize_name(requirement[:1] + requirement[1:].partition("@")[0])  # @scope/name@range
+    package = package_of(requirement)
+    return canonicalize_name(package.name) if package else requirement

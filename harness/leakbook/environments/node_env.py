@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from leakbook.case.requirements import package_of
 from leakbook.case.settings import Case, Variant
 from leakbook.environments.cache import built
 from leakbook.environments.npm import registry_identity, run_npm
-from leakbook.environments.requirements import package_of
 from leakbook.environments.source_folders import tree_signature
 from leakbook.environments.tools import run_tool
 from leakbook.errors import SetupError

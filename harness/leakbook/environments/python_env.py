@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from leakbook.case.requirements import python_requirement
 from leakbook.environments.cache import built
-from leakbook.environments.requirements import python_requirement
 from leakbook.environments.source_folders import enclosing_folders, tree_signature
 from leakbook.environments.tools import run_tool
 from leakbook.environments.uv import index_identity, run_uv

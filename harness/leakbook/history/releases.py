@@ -10,8 +10,8 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from leakbook.case.requirements import package_of
 from leakbook.environments.npm import run_npm
-from leakbook.environments.requirements import package_of
 from leakbook.environments.uv import run_uv
 from leakbook.errors import CaseError, SetupError
 

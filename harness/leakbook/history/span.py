@@ -12,12 +12,12 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from leakbook.case.redaction import redacted
+from leakbook.case.requirements import package_of
 from leakbook.case.settings import Variant
 from leakbook.case.subject import Subject
 from leakbook.environments.checkouts import repo_folder
 from leakbook.environments.git import Repository, repository_around
 from leakbook.environments.node_env import is_node
-from leakbook.environments.requirements import package_of
 from leakbook.environments.toolchains import toolchain_for
 from leakbook.errors import CaseError, SetupError
 from leakbook.history import releases

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from leakbook.model.bounds import Bound, EvictionHint
 from leakbook.model.results import Frame, Stack
-from leakbook.model.run import Table
+from leakbook.model.samples import Table
 
 if TYPE_CHECKING:
     import psutil
@@ -59,14 +60,32 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """What following one container showed."""
+class HolderReport:
+    """What following one holder for a few steps showed."""
 
     stack: Stack = ()
+    """Of the line that stores into it."""
     entries: int | None = None
-    bound: int | None = None
-    bound_declared: bool = False
-    """By the container, as opposed to read from eviction code."""
+    containers: int = 0
+    """How many of the watch's containers `entries` covers."""
+    is_same_length: bool = False
+    bound: Bound | None = None
+    hints: tuple[EvictionHint, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoreTrace:
+    holders: dict[str, HolderReport]
+    opened: list[tuple[Stack, int]]
+    """Who opened the descriptors that are still open, with how many."""
+
+
+@dataclass(frozen=True)
+class SnapshotPair:
+    before: HeapGraph
+    after: HeapGraph
+    left_out: bool = False
+    """Large containers that had not changed were skipped."""
 
 
 @dataclass(frozen=True)
@@ -76,23 +95,41 @@ class Description:
     files: tuple[Path, ...]
     package_folders: tuple[Path, ...]
     warnings: tuple[tuple[str, Frame, int], ...]
+    data_files: tuple[Path, ...] = ()
+    """Those that it read without importing them, or looked for."""
+    variables: tuple[str, ...] = ()
+    """The names of the environment variables that it read."""
+
+
+class ProbeLost(Exception):
+    """The probe in a child process or worker thread has ended, failed or stopped answering."""
 
 
 class Channel(Protocol):
     """The private line to one probe."""
 
     pid: int
+    patience: float
+    """The seconds after which a call raises ProbeLost. Without any, the program's own limits apply."""
+
+    is_closed: bool
 
     def call(self, operation: str, /, **arguments: Any) -> Any: ...
+
+    def is_responsive(self) -> bool:
+        """Whether it has answered a greeting yet. This never waits."""
 
     def close(self) -> None: ...
 
 
 class Inspector(Protocol):
-    """Looks inside one running process. `advance` runs the steps that it is to observe."""
+    """Looks inside a running program. Steps run between each `start_` and its `stop_`."""
 
     def sample(self) -> dict[str, float]:
-        """Collect garbage, then read live, rss, mapped, outside, collected, resources, gauges and holders."""
+        """Collect garbage, then read the meters of `model.samples`, the gauges and the holders' lengths."""
+
+    def lengths(self) -> dict[str, float]:
+        """The holders' lengths alone, which needs no collection."""
 
     def settle(self) -> None:
         """Warm-up is over: what exists now may be set aside, to make sampling cheap."""
@@ -100,17 +137,26 @@ class Inspector(Protocol):
     def unsettle(self) -> None:
         """Collect among what `settle` set aside, too."""
 
-    def compare(self, advance: Callable[[], None], *, whole: bool) -> tuple[HeapGraph, HeapGraph, bool]:
-        """The heap before and after, and whether unchanged bulk was left out, as `whole` forbids."""
+    def start_comparison(self, *, whole: bool, traced: bool) -> None:
+        """Takes a snapshot. Unless `whole`, it may skip bulk. If `traced`, allocations get stacks."""
 
-    def follow(
-        self, watches: Sequence[Watch], advance: Callable[[], bool]
-    ) -> tuple[dict[str, Sighting], list[tuple[Stack, int]]]:
-        """Who stores into each container, and who opens descriptors that stay open, with how many.
+    def stop_comparison(self) -> SnapshotPair: ...
 
-        Call it straight after `compare`. `advance` runs a few steps, and returns False when it will run no
-        more. Later samples hold each container's length.
-        """
+    def watch(self, watches: Sequence[Watch]) -> None:
+        """Call it straight after `stop_comparison`. Later samples hold each container's length."""
+
+    def start_store_trace(self, watches: Sequence[Watch], *, descriptors: bool) -> None: ...
+
+    def fewest_stores(self) -> int | None:
+        """Seen so far, of any one watch. None if no store can be seen."""
+
+    def stop_store_trace(self) -> StoreTrace: ...
+
+    def move_clock(self, seconds: float) -> None:
+        """This changes the program, as `trim` does. Both are only for one that leakbook started."""
+
+    def trim(self, names: Sequence[str]) -> None:
+        """Drops what these watched holders have gained since they were first seen."""
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         """`near`, with the native frames that allocate beneath it."""
@@ -120,8 +166,11 @@ class Inspector(Protocol):
 
     def start_profile(self, capture: Path) -> None: ...
 
+    def mark_profile(self) -> None:
+        """Collects garbage, and makes this moment a point of the curve."""
+
     def stop_profile(self) -> Table:
-        """The profiler's curve: seconds, heap, rss."""
+        """The profiler's curve, with a row for each mark: seconds, heap, rss."""
 
     def describe(self) -> Description: ...
 
@@ -180,6 +229,12 @@ class Host(Protocol):
 
     def inspect(self, channel: Channel) -> Inspector: ...
 
+    def descendants(self) -> list[psutil.Process]:
+        """Every process of the program, as of now."""
+
+    def count_segments(self, pids: Collection[int]) -> int:
+        """The shared-memory segments that these have left."""
+
     def wait(self, ready: Callable[[float], object]) -> None:
         """`ready` may block for the seconds it is given. Raises if the program ends or passes a limit."""
 
@@ -192,5 +247,8 @@ class Workload(Protocol):
     def start(self, host: Host) -> Inspector: ...
 
     def advance(self, steps: int, concurrency: int) -> None: ...
+
+    def idle(self, seconds: float) -> None:
+        """Lets the program's own threads, tasks and timers run, with no step."""
 
     def stop(self) -> None: ...

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import astuple, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field, fields, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal
@@ -49,7 +50,10 @@ class Rank(IntEnum):
 
 @dataclass(frozen=True)
 class Kind:
-    """A type. Frames have one kind for each function, which `file` and `line` locate."""
+    """A type. Frames have one kind for each function, which `file` and `line` locate.
+
+    For a Python class, `file` is its module's.
+    """
 
     name: str
     role: Role = ""
@@ -88,6 +92,8 @@ class HeapGraph:
     label: Column
     rank: Column
 
+    mechanisms: Mapping[str, str] = field(default_factory=dict)
+    """The kind of leak that each of the runtime's own labels implies for a holder. It is not saved."""
     processes: int = 1
     """Whose heaps are merged here. What each does once, it shows that many times."""
 

@@ -8,7 +8,44 @@ from typing import Any, Literal
 Verdict = Literal["leak", "no-leak", "inconclusive"]
 Origin = Literal["own", "library", "runtime", "native"]
 
-RESOURCES = ("fds", "threads", "tasks", "timers")
+Basis = Literal[
+    # Of a leak.
+    "memory",
+    "holder",
+    "resource",
+    # Of a clean verdict.
+    "level",
+    "excused",
+    "budget",
+    # Of an inconclusive one.
+    "too few steps",
+    "too short to clear",
+    "too short to accuse",
+    "slowing",
+    "no holder",
+    "noise",
+    "pages",
+    "backlog",
+    "covered",
+    "eviction not seen",
+    "experiment failed",
+    "uncollected",
+    "limit",
+    # Of any verdict on a whole command, which has only RSS to go by.
+    "rss",
+]
+"""What a verdict rests on. `Result.reason` says it in words."""
+
+RESOURCE_NOUNS = {
+    "fds": "descriptors",
+    "threads": "threads",
+    "tasks": "tasks",
+    "timers": "timers",
+    "processes": "child processes",
+    "zombies": "zombies",
+    "segments": "shared-memory segments",
+}
+RESOURCES = tuple(RESOURCE_NOUNS)
 UNHELD_ROOT = "unheld "
 """Starts a path at an object that only native code can be holding."""
 EXIT_STATUS: dict[Verdict, int] = {"no-leak": 0, "leak": 1, "inconclusive": 3}
@@ -59,24 +96,39 @@ class Finding:
     inferred: tuple[str, ...] = ()
     """The fields that were reasoned from the source, not observed."""
     also_held_by: tuple[str, ...] = ()
+    is_held: bool = False
+    """By something that the collector can see."""
+    bytes_per_second: float | None = None
+    """If it grows with the clock, whether or not steps run."""
 
     @property
     def name(self) -> str:
         return self.holder or f"{self.kept} that nothing holds"
-
-    @property
-    def is_held(self) -> bool:
-        """By something that the collector can see."""
-        return bool(self.holder) and not self.name.startswith((UNHELD_ROOT, "native memory"))
 
 
 @dataclass(frozen=True)
 class Cleared:
     """Growth that is no leak, and why."""
 
-    kind: Literal["bounded cache", "levelled off", "sawtooth", "warm-up", "cycles", "pools"]
+    kind: Literal["bounded cache", "expiring cache", "levelled off", "sawtooth", "warm-up", "cycles", "pools"]
     detail: str
     holder: str | None = None
+    expiry_seconds: float | None = None
+    plateau_bytes: float | None = None
+
+
+@dataclass(frozen=True)
+class RuledOut:
+    """The leaks that a clean run would have seen: those that start this early, and come this often."""
+
+    starts_within_steps: int
+    starts_within_seconds: float
+    once_in_steps: int
+    once_in_seconds: float
+    bytes_per_step: float
+    """Noise may hide this much."""
+    page_bytes_per_step: float
+    """The same outside the heap, where memory is counted by the page."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +149,7 @@ class Result:
     steps: int
     bytes_per_step: float
     interval: tuple[float, float]
+    """The 99.9% confidence interval of that rate. For a whole command, the least and the most of its runs."""
     judged_from: int = 0
     """Steps before this one count as warm-up."""
     objects_per_step: dict[str, float] = field(default_factory=dict)
@@ -108,11 +161,33 @@ class Result:
     unexplained_bytes_per_step: float = 0.0
     warnings: tuple[RaisedWarning, ...] = ()
     try_next: str | None = None
+    basis: Basis | None = None
+    ruled_out: RuledOut | None = None
+    suspects: tuple[Finding, ...] = ()
+    """What grew in an inconclusive run."""
+    bytes_per_second: float | None = None
+    """Of the growth that follows the clock."""
+    memory_limit_reached: int | None = None
+    """The limit that the run was stopped short of."""
+    peak_rss: int | None = None
+    """Over further steps with no forced collection. Given in a stress run, or if it is notable."""
 
     @property
     def is_plain_growth(self) -> bool:
         """Its rate says all that its reason does."""
-        return self.verdict == "leak" and self.reason.startswith("Memory") and "stopped" not in self.reason
+        return self.basis == "memory" and not (self.memory_limit_reached or self.follows_clock)
+
+    @property
+    def leaks_memory(self) -> bool:
+        """As opposed to descriptors or threads alone."""
+        is_about_bytes = self.basis in ("memory", "holder") and self.bytes_per_step > 0
+        return self.verdict == "leak" and (is_about_bytes or self.interval[0] > 0)
+
+    @property
+    def follows_clock(self) -> bool:
+        """Most of its growth goes on when the steps pause, so its rate is best given per second."""
+        by_step = sum(each.share for each in self.findings if not each.bytes_per_second)
+        return self.leaks_memory and self.basis != "rss" and bool(self.bytes_per_second) and by_step < 0.5
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -6,12 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from leakbook.model.results import Result
-
-Table = dict[str, list[float]]
-"""Columns by name, as `pandas.DataFrame` takes them."""
-
-GAUGE = "gauge:"
-HOLDER = "holder:"
+from leakbook.model.samples import Table
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Appeal:
+class MeasureRequest:
     """A process asks to be measured."""
 
     pid: int
@@ -70,9 +65,9 @@ class Run:
     result: Result
     provenance: Provenance
     samples: Table
-    """step, seconds, the meters of `Inspector.sample`, gauge:NAME and holder:FINGERPRINT."""
+    """The columns of `model.samples`, the resources, gauge:NAME and holder:FINGERPRINT."""
     curve: Table = field(default_factory=dict)
-    """The profiler's own view: seconds, heap, rss."""
+    """The profiler's own view, of a run like this one: step, seconds, heap, rss."""
     curve_steps: int = 0
     census: tuple[TypeCount, ...] = ()
     census_steps: int = 0

@@ -17,6 +17,10 @@ def amount(count: float) -> str:
     return f"{count:,.0f}" if abs(count) >= 9.95 else f"{round(count, 3) + 0.0:.2g}"
 
 
+def signed(count: float) -> str:
+    return f"+{amount(count)}" if count > 0 else amount(count)
+
+
 def parse_size(text: str | float) -> int:
     """500MB, 500mb, 0.5 GiB, 2G, or plain bytes."""
     parts = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?", str(text).strip().lower())

@@ -7,7 +7,6 @@ from enum import StrEnum
 
 from leakbook.case.subject import Subject
 from leakbook.history.following import matches
-from leakbook.model.rates import leaks_memory
 from leakbook.model.results import Finding, Result
 from leakbook.model.run import Run
 from leakbook.phases.regression import RegressionTest, run_regression_test, suspect_and_fix
@@ -85,7 +84,7 @@ class FixResult(BeforeAndAfter):
     def leaks_less(self, after: Result) -> bool:
         """A finding that goes while a new one takes its place counts only if the whole has fallen."""
         before, outcomes = self.before.result, {each.outcome for each in self.changes}
-        if leaks_memory(before) and after.bytes_per_step < SMALLER * before.bytes_per_step:
+        if before.leaks_memory and after.bytes_per_step < SMALLER * before.bytes_per_step:
             return True
         return Outcome.NEW not in outcomes and bool(outcomes & {Outcome.GONE, Outcome.SMALLER})
 

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
+import math
 import select
 import socket
 import struct
+import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from leakbook.errors import TargetError
+from leakbook.model.contracts import ProbeLost
 
 CREDENTIALS = struct.Struct("3i")
+LONGEST_CHUNK = 1 << 20
 
 
 class Supervisor(Protocol):
@@ -31,22 +35,53 @@ class ProbeChannel:
         self.line, self.supervisor = line, supervisor
         peer = line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size)
         self.pid: int = CREDENTIALS.unpack(peer)[0]
+        self.patience = math.inf
+        self.is_greeted = self.has_answered = self.is_closed = False
+
+    def send(self, operation: str, arguments: dict[str, Any]) -> None:
+        self.line.sendall(json.dumps([operation, arguments]).encode() + b"\n")
+
+    def is_responsive(self) -> bool:
+        try:
+            if not self.is_greeted:
+                self.is_greeted = True
+                self.send("greet", {})
+            if not self.has_answered and readable(self.line)(0):
+                self.has_answered = bool(self.line.recv(LONGEST_CHUNK))
+                if not self.has_answered:
+                    self.close()
+        except ConnectionError:
+            self.close()
+        return self.has_answered
 
     def call(self, operation: str, /, **arguments: Any) -> Any:
-        received = bytearray()
+        received, ready, deadline = bytearray(), readable(self.line), time.monotonic() + self.patience
+
+        def answered(seconds: float) -> object:
+            if time.monotonic() > deadline:
+                raise ProbeLost
+            return ready(seconds)
+
         try:
-            self.line.sendall(json.dumps([operation, arguments]).encode() + b"\n")
+            self.send(operation, arguments)
             while not received.endswith(b"\n"):
-                self.supervisor.wait(readable(self.line))
-                if not (chunk := self.line.recv(1 << 20)):
-                    raise self.supervisor.ended()
+                self.supervisor.wait(answered)
+                if not (chunk := self.line.recv(LONGEST_CHUNK)):
+                    raise ConnectionResetError
                 received += chunk
         except ConnectionError:
-            raise self.supervisor.ended() from None
+            raise (ProbeLost() if self.is_expendable else self.supervisor.ended()) from None
         reply = json.loads(received)
+        if "error" in reply and self.is_expendable:
+            raise ProbeLost
         if "error" in reply:
             raise TargetError(f"The program failed during {reply['during']}:\n{reply['error']}")
         return reply.get("value")
 
+    @property
+    def is_expendable(self) -> bool:
+        return self.patience < math.inf
+
     def close(self) -> None:
+        self.is_closed = True
         self.line.close()

@@ -8,7 +8,7 @@ import platform
 import socket
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -19,8 +19,10 @@ import psutil
 from leakbook.errors import LimitReached, SetupError, TargetError
 from leakbook.model.contracts import Channel, Environment, Inspector, Runtime
 from leakbook.model.units import amount, size
+from leakbook.probe.python import reads
 from leakbook.process.channel import ProbeChannel, readable
 from leakbook.process.job import KeptJob
+from leakbook.process.segments import Segments
 
 POLL_SECONDS = 0.02
 LISTING_SHARE = 0.03
@@ -42,6 +44,8 @@ class Process:
         self.job: KeptJob | None = None
         self.caller: psutil.Process | None = None
         """A program that is measured without having been started here."""
+        self.reads: Path | None = None
+        """Where the programs that are spawned from now on note what they read."""
         self.tree: list[psutil.Process] = []
         self.list_again_at = -math.inf
         self.channels: WeakSet[ProbeChannel] = WeakSet()
@@ -60,11 +64,34 @@ class Process:
             self.listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             self.listener.bind(str(self.scratch / "channel"))
             self.listener.listen(socket.SOMAXCONN)
+            self.segments = Segments(self.scratch)
+            stack.callback(self.remove_segments)
             self.cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
+        self.hang_up()
+
+    @property
+    def is_ours(self) -> bool:
+        """leakbook started it and will throw it away, so it may be experimented on."""
+        return self.caller is None
+
+    def remove_segments(self) -> None:
+        if self.is_ours:
+            self.segments.remove()
+
+    def count_segments(self, pids: Collection[int]) -> int:
+        return self.segments.count(pids)
+
+    def end_program(self) -> None:
+        """Another may be spawned afterwards."""
+        if self.job:
+            self.job.close()
+        self.job = None
+        while readable(self.listener)(0):
+            self.listener.accept()[0].close()
         self.hang_up()
 
     def hang_up(self) -> None:
@@ -73,6 +100,8 @@ class Process:
 
     def spawn(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> KeptJob:
         probe = {**self.runtime.probe_env(stock=self.stock), "LEAKBOOK_CHANNEL": self.listener.getsockname()}
+        if self.reads:
+            probe[reads.VARIABLE] = str(self.reads)
         self.job = self.launch(command, {**probe, **(env or {})})
         self.tree = []
         return self.job
@@ -99,12 +128,22 @@ class Process:
     def inspect(self, channel: Channel) -> Inspector:
         return self.runtime.inspect(channel, Path(tempfile.mkdtemp(dir=self.scratch)))
 
-    def processes(self) -> list[psutil.Process]:
-        if self.job and (not self.tree or time.monotonic() > self.list_again_at):
-            began = time.monotonic()
+    def descendants(self) -> list[psutil.Process]:
+        began = time.monotonic()
+        if self.caller:
+            with suppress(psutil.Error):
+                self.tree = [
+                    self.caller,
+                    *(p for p in self.caller.children(recursive=True) if p.pid != os.getpid()),
+                ]
+        elif self.job:
             self.tree = self.job.processes()
-            self.list_again_at = time.monotonic() + (time.monotonic() - began) / LISTING_SHARE
-        return [self.caller] if self.caller else self.tree
+        self.list_again_at = time.monotonic() + (time.monotonic() - began) / LISTING_SHARE
+        return self.tree
+
+    def processes(self) -> list[psutil.Process]:
+        """As of a moment ago."""
+        return self.descendants() if not self.tree or time.monotonic() > self.list_again_at else self.tree
 
     def total(self, meter: Callable[[psutil.Process], int]) -> int:
         total = 0

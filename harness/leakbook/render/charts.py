@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
@@ -20,7 +21,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, StrMethodFormatter
 from leakbook.model.run import Run
 from leakbook.render import inline
 from leakbook.render.blocks import METADATA
-from leakbook.render.series import axis_names, growth_series, has_steps, traces
+from leakbook.render.series import axis_names, growth_series, has_steps, shared_steps, traces
 
 ROLE_COLOURS = {"bad": "#D55E00", "fixed": "#0072B2", "good": "#009E73"}
 OTHER_COLOURS = ("#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933")
@@ -144,10 +145,16 @@ def widen(axes: Axes, span: float) -> None:
         axes.set_ylim(min(low, -span * 0.05) if low <= 0 else low - span * 0.05, low + span)
 
 
-def draw_traces(axes: Axes, runs: Mapping[str, Run], table: str, meter: str) -> None:
+def draw_traces(
+    axes: Axes, runs: Mapping[str, Run], table: str, meter: str, steps: float | None = None
+) -> None:
+    """By seconds, or by so many steps."""
     for run, style in zip(runs.values(), styles(runs), strict=True):
-        for trace in traces(getattr(run, table), meter):
-            axes.plot(*trace, **style)
+        for axis, gains in traces(getattr(run, table), meter, "step" if steps else "seconds"):
+            if steps:
+                shown = [*(each for each in axis if each < steps), steps]
+                axis, gains = shown, list(np.interp(shown, axis, gains))
+            axes.plot(axis, gains, **style)
             style["label"] = None
     widen(axes, SMALLEST_SPAN * (10 if meter == "rss" else 1))
 
@@ -180,11 +187,11 @@ def growth_chart(name: str, title: str, runs: Mapping[str, Run], *, whole: bool 
 
 
 def heap_chart(name: str, title: str, runs: Mapping[str, Run]) -> Chart:
-    """The profiler's heap and the process's RSS, over time."""
-    chart = Chart(name, title, 3.3)
+    """The profiler's heap and the process's RSS. Variants differ in speed, so they share an axis of steps."""
+    chart, steps = Chart(name, title, 3.3), shared_steps(runs.values())
     for index, (meter, label) in enumerate({"heap": "Heap gained", "rss": "RSS gained"}.items(), 1):
-        axes = chart.panel("Seconds", label, (1, 2, index))
-        draw_traces(axes, runs, "curve", meter)
+        axes = chart.panel("Steps" if steps else "Seconds", label, (1, 2, index))
+        draw_traces(axes, runs, "curve", meter, steps)
     legend(chart.axes[0])
     return chart
 

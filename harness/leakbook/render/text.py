@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from leakbook.model.results import Finding, Frame, Result
-from leakbook.model.units import amount, size
+from leakbook.model.results import RESOURCE_NOUNS, Finding, Frame, Result
+from leakbook.model.units import amount, signed, size
 
 MOST_FINDINGS = 10
 WORTH_MENTIONING = 0.1
-RESOURCE_NOUNS = {"fds": "descriptors"}
+RARE = 0.01
+"""Fewer than this a step read better as one in so many steps."""
+MOST_SUSPECTS, MOST_WARNINGS = 3, 5
 STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started at", "timer": "started at"}
 
 
@@ -22,21 +24,22 @@ def headline(result: Result) -> str:
         million = size(result.bytes_per_step * 1e6)
         return f"LEAK  {rate}, still growing after {result.steps:,} steps: {million} per million"
     label = result.verdict.upper().replace("-", " ")
-    return f"{label}  {result.reason}" + (f" Memory: {rate}." if result.steps > 3 else "")
+    has_rate = result.basis not in ("rss", "too few steps") and result.steps > 0 and not result.follows_clock
+    return f"{label}  {result.reason}" + (f" Memory: {rate}." if has_rate else "")
 
 
 def growth(finding: Finding) -> str:
     """+1 Cart per step, 640 B (96%)"""
     count = finding.objects_per_step.get(finding.kept) or finding.entries_per_step
     noun = finding.kept if finding.kept in finding.objects_per_step or not finding.holder else "entries"
-    cost = f"{size(finding.bytes_per_step)} ({finding.share:.0%})"
-    if not finding.bytes_per_step and count:
-        return f"+{amount(count)} {noun} per step"
-    return (
-        f"+{amount(count)} {noun} per step, {cost}"
-        if count and finding.mechanism != "buffer"
-        else f"+{size(finding.bytes_per_step)} per step ({finding.share:.0%})"
-    )
+    cost, unit = finding.bytes_per_step, "step"
+    if finding.bytes_per_second and cost:
+        count, cost, unit = count * finding.bytes_per_second / cost, finding.bytes_per_second, "second"
+    if not count or finding.mechanism == "buffer":
+        return f"+{size(cost)} per {unit} ({finding.share:.0%})"
+    if count < RARE:
+        count, cost, unit = 1, cost / count, f"{1 / count:,.0f} {unit}s"
+    return f"+{amount(count)} {noun} per {unit}" + (f", {size(cost)} ({finding.share:.0%})" if cost else "")
 
 
 def cited_allocations(finding: Finding) -> list[Frame]:
@@ -62,9 +65,8 @@ def finding_lines(number: int, finding: Finding) -> Iterator[str]:
             places[1],
             *(("opened at", *each[1:]) for each in places[2:]),
         ]
-    rows = [("held by" if finding.holder else "cycle", " → ".join((*finding.path, finding.kept)))] * bool(
-        finding.path
-    )
+    route = " → ".join((*finding.path, finding.kept))
+    rows = [("held by" if finding.holder else "cycle", route)] if finding.path else []
     width = min(max((len(frame.place) for _, frame, _ in places if frame), default=0), 36)
     for title, frame, field in places:
         if frame and (field or frame != finding.stored_at):
@@ -82,17 +84,21 @@ def footnotes(result: Result) -> Iterator[str]:
         yield f"No finding explains {size(result.unexplained_bytes_per_step)} per step ({share:.0%})."
     growing = {name: rate for name, rate in result.resources_per_step.items() if rate}
     for title, rates in (("Resources", growing), ("Gauges", result.gauges_per_step)):
-        counts = [
-            f"{RESOURCE_NOUNS.get(name, name)} {'+' * (rate > 0)}{amount(rate)}"
-            for name, rate in rates.items()
-        ]
-        yield from [f"{title} per step: {', '.join(counts)}"] * bool(counts)
+        counts = [f"{RESOURCE_NOUNS.get(name, name)} {signed(rate)}" for name, rate in rates.items()]
+        if counts:
+            yield f"{title} per step: {', '.join(counts)}"
+    for suspect in result.suspects[:MOST_SUSPECTS]:
+        where = f", stored at {suspect.stored_at.place}" if suspect.stored_at else ""
+        yield f"Suspect, not confirmed: {suspect.name}, {growth(suspect)}{where}"
+    if result.peak_rss:
+        yield f"With no collection forced, RSS peaks at {size(result.peak_rss)}."
     yield from (f"Accepted: {each.name}, {growth(each)}" for each in result.accepted)
     for each in result.bounded:
         what = f"{each.holder} ({each.kind}, {each.detail})" if each.holder else f"{each.kind}: {each.detail}"
         yield f"{'Bounded, not' if each.holder else 'Not'} a leak: {what}"
     yield from (
-        f"Warning: {each.category} ×{each.count:,} at {each.at.place}" for each in result.warnings[:5]
+        f"Warning: {each.category} ×{each.count:,} at {each.at.place}"
+        for each in result.warnings[:MOST_WARNINGS]
     )
     if result.try_next:
         yield f"Next: {result.try_next}"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from leakbook.model.results import Frame, Origin, Stack
+from leakbook.runtimes.written_names import written_function
 
 CONTEXT_LINES = 3
 LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|node_modules)/")
@@ -33,7 +34,8 @@ class Sources:
             lines = [] if origin == "native" else linecache.getlines(path)
             context = tuple(text.rstrip() for text in lines[first - 1 : line + CONTEXT_LINES])
             source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
-            self.frames[function, path, line] = Frame(file, line, function, source, origin, context, first)
+            name = written_function(function, path)
+            self.frames[function, path, line] = Frame(file, line, name, source, origin, context, first)
         return self.frames[function, path, line]
 
     def stack(self, places: Iterable[Sequence[str | int]]) -> Stack:

@@ -1,6 +1,6 @@
 """Measures the process that started this one, so that none of the analysis lands in the measured heap.
 
-It reads a pickled `Appeal`, prints the address of its channel, and ends by writing the pickled outcome.
+It reads a pickled `MeasureRequest`, prints the address of its channel, and last writes the pickled outcome.
 The caller sends one more byte once its last step has ended.
 """
 
@@ -12,16 +12,16 @@ import pickle
 import select
 import signal
 import sys
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
+from leakbook.analysis.verdict.wording import KEYWORDS
 from leakbook.errors import LeakbookError
 from leakbook.model.contracts import Environment, silent
 from leakbook.model.results import Result
-from leakbook.model.run import Appeal
+from leakbook.model.run import MeasureRequest
 from leakbook.process.supervisor import Process
 from leakbook.runtimes.cpython import CPython
 from leakbook.sampling.measurement import Measurement
@@ -36,33 +36,29 @@ def own_memray(abi: str) -> Path:
     return Path(spec.origin).parents[1]
 
 
-def measure_caller(appeal: Appeal) -> Result:
-    for file, lines in appeal.sources.items():
+def measure_caller(request: MeasureRequest) -> Result:
+    for file, lines in request.sources.items():
         linecache.cache[file] = (0, None, lines, file)
     environment = Environment(Path(sys.executable), Path.cwd())
     with Process(environment, CPython(environment, Path(), own_memray)) as process:
-        process.caller = psutil.Process(appeal.pid)
+        process.caller = psutil.Process(request.pid)
         print(process.listener.getsockname(), flush=True)
-        measurement = Measurement(process, ProbeDriven(), appeal.plan, silent)
+        measurement = Measurement(process, ProbeDriven(), request.plan, silent, KEYWORDS)
         result = measurement.take("", None).result
-        if measurement.limit_reached and appeal.interrupt:
+        if measurement.limit_reached and request.interrupt:
             process.hang_up()  # its folder stays, as a snapshot may still be written there
-            is_slow = measurement.limit_reached.option == "--max-seconds"
+            is_slow = not measurement.limit_reached.is_memory
             step_seconds = measurement.session.step_seconds if measurement.session else 0
-            interrupt(appeal, (2 * step_seconds + INTERRUPT_SECONDS) * is_slow)
-    return replace(result, try_next=result.try_next and as_keywords(result.try_next))
+            interrupt(request, 2 * step_seconds + INTERRUPT_SECONDS if is_slow else 0)
+    return result
 
 
-def interrupt(appeal: Appeal, grace: float) -> None:
+def interrupt(request: MeasureRequest, grace: float) -> None:
     """A step that is cut off may leave a lock held, so a slow one may finish. Clean-up may hang as well."""
-    assert appeal.interrupt
+    assert request.interrupt
     while not select.select([sys.stdin], [], [], grace)[0]:
-        os.kill(appeal.pid, appeal.interrupt)
+        os.kill(request.pid, request.interrupt)
         grace = INTERRUPT_SECONDS
-
-
-def as_keywords(advice: str) -> str:
-    return advice.replace("--steps ", "steps=").replace("--max-", "max_")
 
 
 if __name__ == "__main__":

@@ -1,107 +1,244 @@
-"""Takes two snapshots around some traced steps, then follows what grew to the line that stores it."""
+"""Takes two snapshots around some steps, then follows what grew to the line that stores it."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from leakbook.analysis.heap.mechanisms import REMEDIES
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.sites import fingerprint, with_site
-from leakbook.model.contracts import Sighting, Watch
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.model import samples as column
+from leakbook.model.bounds import Bound, BoundKind
+from leakbook.model.contracts import HolderReport, SnapshotPair, StoreTrace
 from leakbook.model.results import Finding, Stack
 from leakbook.model.run import TypeCount
 from leakbook.sampling.session import Session
-from leakbook.sampling.stopping import Explanation, Request
-
-if TYPE_CHECKING:
-    from leakbook.model.graph import HeapGraph
 
 MOST_FOLLOWED = 48
-FOLLOW_SECONDS = 1.5
+ENOUGH_STORES = 6
+"""Of one holder. The commonest stack among them is its storing line."""
+STORE_SECONDS, PATIENT_STORE_SECONDS = 1.5, 10.0
+"""For tracing stores: as a rule, and for a leak whose store is rare."""
 ALWAYS_TRACED, FIRST_TRACE_SECONDS = 500, 1.5
+"""A traced step may take a hundred times as long, so past these steps the first trace is bounded in time."""
+SURVEY_SHARE = 0.5
+"""Of the time that is left. The rest is for following what the survey finds."""
+FIXED_SURVEY_SECONDS = OVERTIME_SECONDS = 15.0
+"""The longest survey where no time limit applies, or where sampling has reached its own."""
 MOST_NATIVE_STACKS = 2
+UNHELD_OBJECTS = ("lost reference", "hidden cycle")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What an explanation is to cover."""
+
+    steps: int
+    whole: bool
+    descriptors: bool = False
+    is_traced: bool = True
+    seconds: float = 0.0
+    """The least that it is to last."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One pair of snapshots, as far as it bears on taking another."""
+
+    steps: int
+    at: int
+    is_survey: bool = False
+    left_out: bool = False
+    seconds: float = 0.0
+    """What it cost, without its steps."""
 
 
 class Explainer:
-    def __init__(self, session: Session) -> None:
-        self.session, self.inspector = session, session.inspector
-        self.heaps: tuple[HeapGraph, HeapGraph] | None = None
+    """Keeps a run's leads.
+
+    `explain` traces a short stretch, which gives allocation stacks and finds memory that nothing holds.
+    `survey` compares snapshots that lie far apart, with no tracing, which finds what is rare or follows the
+    clock. Each new lead is then watched: its stores for a few steps, and its length from then on.
+    """
+
+    def __init__(self, session: Session, amend: Callable[[Lead], Lead] = lambda lead: lead) -> None:
+        self.session, self.inspector, self.amend = session, session.inspector, amend
+        self.leads: list[Lead] = []
+        self.history: list[Explanation] = []
+        self.snapshots: SnapshotPair | None = None
         self.steps = 0
         """Between those two snapshots."""
+        self.seconds = 0.0
+        self.awaited: set[str] = set()
 
-    def compare(self, request: Request) -> bool:
-        """Whether any bulk was left out."""
-        session = self.session
-        session.disturbed, session.activity = True, "tracing"
-        before, after, left_out = self.inspector.compare(lambda: self.trace(request), whole=request.whole)
-        self.heaps = before, after
-        return left_out
+    def forget(self) -> None:
+        self.leads, self.history = [], []
 
-    def trace(self, request: Request) -> None:
-        """A traced step may take a hundred times as long, so the first trace stops early if they are slow."""
+    def compare(self, request: Request) -> SnapshotPair:
+        session, traced = self.session, request.is_traced
+        session.disturbed, session.activity = True, "tracing" if traced else "looking for a rare leak"
+        self.inspector.start_comparison(whole=request.whole, traced=traced)
+        first, began = session.steps, session.seconds
+        (self.run_traced if traced else self.run_untraced)(request)
+        self.steps, self.seconds = max(session.steps - first, 1), session.seconds - began
+        self.snapshots = self.inspector.stop_comparison()
+        return self.snapshots
+
+    def run_traced(self, request: Request) -> None:
         session, began, first = self.session, self.session.seconds, self.session.steps
-        session.run(request.steps if self.heaps else min(request.steps, ALWAYS_TRACED))
+        session.run(request.steps if self.snapshots else min(request.steps, ALWAYS_TRACED))
         done = session.steps - first  # a load tool's batch may be larger than was asked
         affordable = int(done * FIRST_TRACE_SECONDS / (session.seconds - began))
         if (more := min(request.steps, affordable) - done) > 0:
             session.run(more)
-        self.steps = session.steps - first
 
-    def explain(self, request: Request) -> Explanation:
+    def run_untraced(self, request: Request) -> None:
+        """Sampling goes on meanwhile, unless the number of sampled steps is fixed."""
+        session, first, began = self.session, self.session.steps, self.session.seconds
+        left = min(session.limits.seconds - began, session.seconds_left)
+        longest = SURVEY_SHARE * left if left < math.inf else FIXED_SURVEY_SECONDS
+        steps = min(request.steps, session.room() / 3)
+        while session.steps - first < steps or session.seconds - began < request.seconds:
+            if session.plan.steps or session.end():
+                session.run(session.batch_size())
+            else:
+                session.advance(request.steps)
+            if session.seconds - began > (min(longest, OVERTIME_SECONDS) if session.end() else longest):
+                break
+        session.disturbed = True
+
+    def explain(self, request: Request) -> None:
+        self.find(request)
+
+    def survey(self, request: Request) -> None:
+        """A chain has no length to follow, so a second survey must show it again."""
+        chains = {lead.name: lead for lead in self.find(request) if is_open_chain(lead)}
+        if chains:
+            again = {lead.name for lead in self.find(request) if has_lengthened(chains.get(lead.name), lead)}
+            self.leads = [replace(lead, is_repeated=lead.name in again) for lead in self.leads]
+
+    def find(self, request: Request) -> list[Lead]:
+        """Gives the leads of this comparison, and adds them to those that are known."""
         import numpy  # noqa: F401  (both threads need it, and one import must not overtake the other)
 
-        session, began = self.session, self.session.seconds
+        session, began, traced = self.session, self.session.seconds, request.is_traced
         with ThreadPoolExecutor(1) as meanwhile:  # SciPy takes as long to load as the snapshots do
             meanwhile.submit(import_module, "leakbook.analysis.heap.findings")
-            left_out = self.compare(request)
+            pair = self.compare(request)
         from leakbook.analysis.heap.findings import find_leads
 
-        assert self.heaps
-        leads = find_leads(*self.heaps, self.steps)
-        if left_out:  # what seems to have no holder may be held by what was skipped
+        leads = find_leads(pair.before, pair.after, self.steps)
+        cost = session.seconds - began - self.seconds
+        if pair.left_out:  # what seems to have no holder may be held by what was skipped
             leads = [lead for lead in leads if lead.finding.is_held]
-        watches = [lead.watch for lead in leads if lead.watch][:MOST_FOLLOWED]
-        sightings, opened = self.follow(watches + [Watch("fds", ())] * request.descriptors, request.steps)
-        leads = [self.located(lead, sightings.get(lead.finding.fingerprint, Sighting())) for lead in leads]
-        objects = len(self.heaps[1])
-        cost = (session.seconds - began) / objects
-        return Explanation(
-            with_descriptors(leads, opened), self.steps, session.sampled_steps, cost, objects, left_out
+        kept = [lead for lead in self.leads if self.is_kept(lead, leads, traced=traced)]
+        new = self.watched([lead for lead in leads if lead.name not in {each.name for each in kept}], request)
+        self.leads = sorted([*kept, *new], key=lambda lead: -lead.finding.bytes_per_step)
+        self.history.append(Explanation(self.steps, session.sampled_steps, not traced, pair.left_out, cost))
+        return new
+
+    def is_kept(self, lead: Lead, newer: Sequence[Lead], *, traced: bool) -> bool:
+        """One whose length is being followed stays, unless the new comparison knows more of it."""
+        same = next((each for each in newer if each.name == lead.name), None)
+        lengths = [each for each in self.session.samples.get(column.HOLDER + lead.name, ()) if each >= 0]
+        if lead.resource or not lengths:
+            return not traced and not (same and (lead.is_chain or lead.entries is not None))
+        if same is None:
+            return True
+        is_still_growing = lengths[-1] > lengths[len(lengths) // 2]
+        return is_still_growing and len(same.inner) <= len(lead.inner)
+
+    def watched(self, leads: list[Lead], request: Request) -> list[Lead]:
+        everyone = [each for lead in leads for each in lead.with_inner()]
+        followed = [lead for lead in everyone if lead.watch][:MOST_FOLLOWED]
+        self.inspector.watch([lead.watch for lead in followed if lead.watch])
+        steps = min(request.steps, math.ceil(STORE_SECONDS / self.session.step_seconds) + 1)
+        trace = self.trace_stores(
+            followed, steps, STORE_SECONDS, ENOUGH_STORES, descriptors=request.descriptors
         )
+        stamp = {"found_at": self.session.steps, "seconds": self.seconds}
 
-    def follow(self, watches: list[Watch], most: int) -> tuple[dict[str, Sighting], list[tuple[Stack, int]]]:
+        def introduced(lead: Lead) -> Lead:
+            lead = self.located(replace(lead, inner=tuple(map(introduced, lead.inner)), **stamp), trace)  # type: ignore[arg-type]
+            return self.amend(self.with_collector_state(lead))
+
+        return with_descriptors(list(map(introduced, leads)), trace.opened)
+
+    def trace_stores(
+        self, leads: Sequence[Lead], most: float, seconds: float, enough: int, *, descriptors: bool = False
+    ) -> StoreTrace:
         session, first = self.session, self.session.steps
-        session.activity, until = "finding the storing lines", session.seconds + FOLLOW_SECONDS
-
-        def advance() -> bool:
+        session.disturbed, session.activity = True, "finding the storing lines"
+        until = session.seconds + seconds
+        watches = [lead.watch for lead in leads if lead.watch and not lead.resource]
+        self.inspector.start_store_trace(watches, descriptors=descriptors)
+        while (stores := self.inspector.fewest_stores()) is not None and stores < enough:
             done = session.steps - first
-            going = done < most and (done < 2 or session.seconds < until)
-            if going:
-                session.run(min(max(1, done // 2), most - done))
-            return going
+            if done >= most or (done >= 2 and session.seconds > until):
+                break
+            session.run(int(min(max(1, done // 4), most - done)) or 1)
+        return self.inspector.stop_store_trace()
 
-        return self.inspector.follow(watches, advance)
+    def wait_for_stores(self, leads: Sequence[Lead]) -> bool:
+        """For a rare store, whose line may also show a bound. False if there is none to wait for."""
+        session = self.session
+        rare = [lead for lead in leads if lead.watch and not (lead.is_seen_storing or lead.resource)]
+        rare = [
+            lead for lead in rare if lead.name not in self.awaited and 0 < lead.finding.entries_per_step < 1
+        ]
+        if not rare:
+            return False
+        self.awaited |= {lead.name for lead in rare}
+        steps = limit.EXPECTED_ENTRIES / min(lead.finding.entries_per_step for lead in rare)
+        seconds = min(PATIENT_STORE_SECONDS, session.seconds_left / 3)
+        trace = self.trace_stores(rare, min(steps, session.room() / 3), seconds, enough=1)
 
-    def located(self, lead: Lead, sighting: Sighting) -> Lead:
-        finding = lead.finding
-        if sighting.stack:
-            finding = with_site(finding, sighting.stack, inferred=False)
+        def updated(lead: Lead) -> Lead:
+            lead = replace(lead, inner=tuple(map(updated, lead.inner)))
+            return self.located(lead, trace) if lead.name in trace.holders else lead
+
+        self.leads = list(map(updated, self.leads))
+        return True
+
+    def located(self, lead: Lead, trace: StoreTrace) -> Lead:
+        finding, report = lead.finding, trace.holders.get(lead.name, HolderReport())
+        if report.stack:
+            finding = with_site(finding, report.stack, inferred=False)
         elif lead.link and (line := self.inspector.find_assignment(*lead.link)):
             others = tuple(frame for frame in finding.allocated_at if frame.function != line.function)
             finding = with_site(finding, (line, *others), inferred=True)
-        entries = sighting.entries if sighting.entries is not None else lead.entries
-        bounds = {"bound": sighting.bound, "bound_declared": sighting.bound_declared}
-        return replace(lead, finding=finding, entries=entries, **bounds)  # type: ignore[arg-type]
+        lead = replace(
+            lead, finding=finding, is_seen_storing=bool(report.stack), bound=report.bound, hints=report.hints
+        )
+        if report.entries is None or not lead.watch or not report.containers:
+            return lead
+        share = report.containers / len(lead.watch.addresses)
+        # Most steps put a new object in it, yet it got no longer: it was made at its full length.
+        has_slots = report.is_same_length and report.containers == 1 and lead.count >= lead.steps * limit.MOST
+        if has_slots and not lead.bound and report.entries > self.session.steps:
+            lead = replace(lead, bound=Bound(BoundKind.FIXED_SLOTS, report.entries))
+        return replace(lead, entries=report.entries, watched_share=share)
+
+    def with_collector_state(self, lead: Lead) -> Lead:
+        """With the collector off, objects that nothing holds are plain garbage."""
+        if lead.only_hidden or lead.finding.mechanism not in UNHELD_OBJECTS:
+            return lead
+        if not self.session.samples.get(column.COLLECTOR_OFF, [0])[-1]:
+            return lead
+        return replace(lead, finding=with_mechanism(lead.finding, "collector off"))
 
     def with_native_stacks(self, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
         session = self.session
         session.activity = "tracing native code"
         raw = [each for each in findings if each.mechanism == "native memory"][:MOST_NATIVE_STACKS]
-        steps = int(min(self.steps, session.room() / 3))
+        traced = [each.steps for each in self.history if not each.is_survey]
+        steps = int(min(min(traced, default=0), session.room() / 3))
 
         def deepened(finding: Finding) -> Finding:
             stack = self.inspector.native_stack(finding.allocated_at, lambda: session.run(steps))
@@ -113,26 +250,40 @@ class Explainer:
         """Writes the snapshots, and gives their census."""
         from leakbook.analysis.heap.census import census
 
-        if not self.heaps:
+        if not self.snapshots:
             return ()
-        for heap, name in zip(self.heaps, ("before.npz", "after.npz"), strict=True):
-            heap.save(folder / name)
-        return census(*self.heaps)
+        self.snapshots.before.save(folder / "before.npz")
+        self.snapshots.after.save(folder / "after.npz")
+        return census(self.snapshots.before, self.snapshots.after)
+
+
+def is_open_chain(lead: Lead) -> bool:
+    return lead.is_chain and lead.finding.is_held and not lead.bound and lead.entries is None
+
+
+def has_lengthened(earlier: Lead | None, later: Lead) -> bool:
+    """Objects that a frame has in hand may look new in each comparison, but get no more numerous."""
+    if not earlier or earlier.finding.kept != later.finding.kept:
+        return False
+    return later.population - earlier.population >= limit.FEWEST_ENTRIES
+
+
+def with_mechanism(finding: Finding, mechanism: str) -> Finding:
+    return replace(finding, mechanism=mechanism, remedy=REMEDIES[mechanism])
 
 
 def with_descriptors(leads: list[Lead], opened: list[tuple[Stack, int]]) -> list[Lead]:
     """Descriptors belong to the finding that keeps their objects. The rest are findings of their own."""
     leads, total = list(leads), sum(count for _, count in opened)
-    about = {"mechanism": "descriptor", "remedy": REMEDIES["descriptor"]}
+    bare = with_mechanism(Finding(None, (), "", "", "", "descriptor", 0, {}), "descriptor")
     for stack, count in opened:
-        bare = Finding(None, (), "", kept="descriptor", bytes_per_step=0, objects_per_step={}, **about)  # type: ignore[arg-type]
         finding = with_site(bare, stack, inferred=False)
         site = finding.stored_at
         keeper = next(
             (each for each in leads if each.finding.holder and site in each.finding.allocated_at[:4]), None
         )
         if keeper:
-            leads[leads.index(keeper)] = replace(keeper, finding=replace(keeper.finding, **about))  # type: ignore[arg-type]
+            leads[leads.index(keeper)] = replace(keeper, finding=with_mechanism(keeper.finding, "descriptor"))
         elif site:
             named = fingerprint("descriptor", site.file, site.function)
             finding = replace(finding, fingerprint=named, entries_per_step=count / total, allocated_at=stack)

@@ -1,63 +1,92 @@
-"""Takes a started workload through its course, within the limits of its plan."""
+"""Takes a workload from its start to its result, within the limits of its plan."""
 
 from __future__ import annotations
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
-from leakbook.analysis.verdict.rule import Ruling, conclude, judge
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.conclusion import conclude
+from leakbook.analysis.verdict.evidence import End
+from leakbook.analysis.verdict.wording import Spelling, uncollected_words
 from leakbook.errors import LimitReached, TargetError
-from leakbook.model.contracts import Description, Progress, Workload
+from leakbook.model import samples as column
+from leakbook.model.contracts import Description, Inspector, Progress, Workload
 from leakbook.model.results import RaisedWarning, Result
-from leakbook.model.run import Plan, Provenance, Run, Table
+from leakbook.model.run import Plan, Provenance, Run
 from leakbook.model.units import size
+from leakbook.process.reads import READS, with_reads
+from leakbook.process.scheduling import QuietClock
 from leakbook.process.supervisor import Process
 from leakbook.sampling.batched import BatchedSession
-from leakbook.sampling.explainer import Explainer
-from leakbook.sampling.session import Limits, Session
-from leakbook.sampling.stopping import Course, Request
+from leakbook.sampling.experiments.sequence import Experiments
+from leakbook.sampling.experiments.uncollected import Peak, uncollected_peak
+from leakbook.sampling.explainer import Explainer, Request
+from leakbook.sampling.profile import CAPTURE, profile
+from leakbook.sampling.session import USABLE_SHARE, Limits, Session
+from leakbook.sampling.stopping import StoppingRule
 
-DEFAULT_SECONDS, FEWEST_SECONDS = 45.0, 30.0
-SAMPLING_SHARE = 0.7
-"""Of a time limit. The rest is for the explanation."""
 SETUP_PATIENCE, STEP_PATIENCE = 300.0, 55.0
 DEFAULT_HEADROOM = 2_000_000_000
-PROFILE_SECONDS, LONGEST_PROFILE_SECONDS, PROFILE_STEPS = 0.6, 10.0, 50
-CAPTURE = "capture.bin"
+FREE_MEMORY_SHARE = 0.8
+"""Of what the machine has free: the limit during start-up, when the program's own size is not yet known."""
+CENSUS_STEPS, CENSUS_SECONDS = 50, 2.4
+READING_STEPS, READING_SECONDS = 20, 0.5
 UNDESCRIBED = Description("", {}, (), (), ())
 UNKNOWN_PROVENANCE = Provenance("", "", 0, "", {})
 
 
 class Measurement:
-    def __init__(self, process: Process, workload: Workload, plan: Plan, progress: Progress) -> None:
+    """One run: start-up, samples until the stopping rule is content, the experiments, and teardown.
+
+    The experiments may wreck the program, so all that is needed of it is read before them.
+    """
+
+    def __init__(
+        self,
+        process: Process,
+        workload: Workload,
+        plan: Plan,
+        progress: Progress,
+        spelling: Spelling | None = None,
+    ) -> None:
         self.process, self.workload, self.plan, self.progress = process, workload, plan, progress
+        self.spelling = spelling or Spelling()
         self.description = UNDESCRIBED
         self.session: Session | None = None
         self.limit_reached: LimitReached | None = None
 
-    def start(self) -> Session:
-        process, plan, began = self.process, self.plan, time.monotonic()
+    def start(self) -> Inspector:
+        process, plan = self.process, self.plan
         self.progress("starting", 0)
-        headroom = min(DEFAULT_HEADROOM, psutil.virtual_memory().available / 2)
-        process.deadline = began + (plan.max_seconds or math.inf)
+        free = psutil.virtual_memory().available
+        process.activity = lambda: "start-up"
         process.patience = math.inf if plan.max_seconds else SETUP_PATIENCE
-        process.memory_limit = plan.max_memory or psutil.virtual_memory().available * 0.8
+        process.memory_limit = plan.max_memory or free * FREE_MEMORY_SHARE
         inspector = self.workload.start(process)
         process.check(time.monotonic())
-
-        spent = time.monotonic() - began
         process.patience = math.inf if plan.max_seconds else STEP_PATIENCE
-        process.memory_limit = plan.max_memory or process.rss() + headroom
-        seconds = math.inf if plan.steps else max(DEFAULT_SECONDS - spent, FEWEST_SECONDS)
-        seconds = (plan.max_seconds - spent) * SAMPLING_SHARE if plan.max_seconds else seconds
-        limits = Limits(seconds, max(process.memory_limit - process.rss(), 1), process.deadline)
-        kind = BatchedSession if self.workload.smallest_batch > 1 else Session
-        self.session = kind(self.workload, inspector, plan, limits, self.progress)
+        process.memory_limit = plan.max_memory or process.rss() + min(DEFAULT_HEADROOM, free / 2)
         process.activity = self.activity
+        return inspector
+
+    def new_session(self, workload: Workload, inspector: Inspector) -> Session:
+        """With its share of the time and memory that are left."""
+        process, plan = self.process, self.plan
+        limits = Limits(memory=max(process.memory_limit - process.rss(), 1), deadline=process.deadline)
+        if plan.max_seconds:
+            limits = replace(limits, seconds=(process.deadline - time.monotonic()) * limit.SAMPLING_SHARE)
+        elif not plan.steps:
+            seconds = limit.DEFAULT_SECONDS * limit.SAMPLING_SHARE
+            limits = replace(limits, quiet_seconds=seconds, seconds=seconds * limit.BUSY_PATIENCE)
+        quiet_clock = QuietClock(lambda: [each.pid for each in process.processes()])
+        kind = BatchedSession if workload.smallest_batch > 1 else Session
+        self.session = kind(workload, inspector, plan, limits, self.progress, quiet_clock=quiet_clock)
         return self.session
 
     def activity(self) -> str:
@@ -68,81 +97,132 @@ class Measurement:
         return f"step {first:,}" if first == last else f"one of steps {first:,} to {last:,}"
 
     def take(self, name: str, folder: Path | None) -> Run:
+        began = time.time()
+        self.process.deadline = time.monotonic() + (self.plan.max_seconds or math.inf)
         run = Run(name, self.plan, Result("inconclusive", "", 0, 0.0, (0.0, 0.0)), UNKNOWN_PROVENANCE, {})
-        course = None
+        stopping = None
         try:
-            session = self.start()
-            explainer = Explainer(session)
-            course = Course(session, explainer.explain)
-            result = conclude(*course.run())
-            run = replace(run, result=self.noting_limit(result), samples=session.samples)
-            run = replace(
-                run, result=replace(run.result, findings=explainer.with_native_stacks(result.findings))
-            )
-            if self.plan.profile and folder:
-                run = self.profiled(run, explainer, folder)
-            self.description = session.inspector.describe()
-            self.process.activity = lambda: "teardown"
-            self.workload.stop()
-        except LimitReached as limit:
-            self.limit_reached = limit
-            return self.cut_short(run, course, limit)
+            session = self.new_session(self.workload, self.start())
+            stopping = StoppingRule(session, Explainer(session), hands_over=self.process.is_ours)
+            run = self.judged(run, stopping, folder if self.plan.profile else None)
+        except LimitReached as reached:
+            self.limit_reached = reached
+            return self.cut_short(run, stopping, reached)
         except TargetError as error:
+            if stopping and (shown := self.leak_before_failure(stopping)):
+                return replace(run, result=shown, samples=stopping.session.samples)
             error.samples = self.session.samples if self.session else {}
             raise
+        if run.result.verdict == "no-leak" and self.needs_uncollected_run(run):
+            run = replace(run, result=self.left_uncollected(run.result))
+        if folder:
+            run = self.repeated(run, folder, session.step_seconds)
+            self.description = with_reads(self.description, self.process.scratch / READS, began)
         warnings = tuple(RaisedWarning(*each) for each in self.description.warnings)
         return replace(run, result=replace(run.result, warnings=warnings))
 
-    def noting_limit(self, result: Result) -> Result:
-        assert self.session
-        gained = max(self.session.gained("rss"), self.session.gained("live"))
-        if result.verdict == "no-leak" or gained < self.session.limits.memory / 2:
+    def judged(self, run: Run, stopping: StoppingRule, folder: Path | None) -> Run:
+        session, explainer = stopping.session, stopping.explainer
+        decision = stopping.run()
+        if folder:
+            if not explainer.snapshots and session.room() >= 3:
+                steps = min(CENSUS_STEPS, CENSUS_SECONDS / session.step_seconds, session.room() / 3)
+                explainer.compare(Request(math.ceil(steps), whole=True))
+            run = replace(run, census=explainer.save(folder), census_steps=explainer.steps)
+        self.description = session.inspector.describe()
+        experiments = Experiments(self.process, explainer, self.new_session, self.spelling)
+        result, samples = experiments.conclude(decision)
+        self.limit_reached = experiments.limit_reached
+        self.process.activity = lambda: "teardown"
+        if not experiments.has_changed_program and not self.limit_reached:
+            self.workload.stop()
+        elif not experiments.has_failed:
+            with suppress(TargetError, LimitReached):
+                self.workload.stop()
+        return replace(run, result=self.noting_limit(result, session), samples=samples)
+
+    def noting_limit(self, result: Result, session: Session) -> Result:
+        gained = max(session.gained(column.RSS), session.gained(column.LIVE))
+        # Descriptors and threads have limits too.
+        is_short_of_memory = gained >= session.limits.memory * USABLE_SHARE * limit.MOST
+        if result.verdict == "no-leak" or session.end() is not End.MEMORY or not is_short_of_memory:
             return result
-        limit = f", when the run was stopped short of its memory limit of {size(self.process.memory_limit)}."
-        return replace(result, reason=result.reason.removesuffix(".") + limit)
+        most = self.process.memory_limit
+        reason = f"{result.reason} The run was stopped short of its memory limit of {size(most)}."
+        return replace(result, reason=reason, memory_limit_reached=int(most))
 
-    def cut_short(self, run: Run, course: Course | None, limit: LimitReached) -> Run:
+    def leak_before_failure(self, stopping: StoppingRule) -> Result | None:
+        """A leak that is left to run on may end the program. That takes nothing from what it has shown."""
+        if not stopping.session.samples or not stopping.evidence().is_enough_to_accuse:
+            return None
+        decision = stopping.decide(End.MEMORY)
+        if not decision.evidence.attribution.memory.rising or decision.ruling.verdict == "no-leak":
+            return None
+        result = conclude(decision.ruling, decision.evidence, self.spelling)
+        failure = f"The program then failed, after {stopping.session.steps:,} steps."
+        return replace(result, try_next=f"{failure} To see how, give it more with {self.spelling.steps}.")
+
+    def cut_short(self, run: Run, stopping: StoppingRule | None, reached: LimitReached) -> Run:
         """A program that had to be killed is never cleared, though it may already have shown a leak."""
-        unfinished = Ruling("inconclusive", str(limit), f"If it only needs more, raise {limit.option}.")
-        if run.result.verdict == "leak":
-            return run
-        if not course or not course.session.samples:
-            return replace(run, result=replace(run.result, reason=str(limit), try_next=unfinished.try_next))
-        reading = course.reading()
-        ruling = judge(reading, "final")
-        shown = ruling.verdict == "leak" and (
-            limit.option == "--max-memory" or course.session.activity != "measuring"
-        )
-        shown = shown and bool(course.explanations or limit.option == "--max-memory")
-        if shown and not course.explanations:
-            advice = f"{limit} To find the holder, raise {limit.option} or run fewer steps."
-            ruling = replace(ruling, try_next=advice)
-        return replace(
-            run, result=conclude(reading, ruling if shown else unfinished), samples=course.session.samples
-        )
+        option = self.spelling.max_memory if reached.is_memory else self.spelling.max_seconds
+        advice = f"If it only needs more, raise {option}."
+        unfinished = {"verdict": "inconclusive", "basis": "limit", "reason": str(reached), "try_next": advice}
+        if not stopping or not stopping.session.samples:
+            return replace(run, result=replace(run.result, **unfinished))  # type: ignore[arg-type]
+        decision = stopping.decide(End.MEMORY if reached.is_memory else End.BUSY)
+        result = conclude(decision.ruling, replace(decision.evidence, is_clock_untested=True), self.spelling)
+        was_hung = not reached.is_memory and stopping.session.activity == "measuring"
+        if result.verdict != "leak" or was_hung or any(lead.hints for lead in stopping.explainer.leads):
+            suspects = result.findings or result.suspects
+            result = replace(result, findings=(), suspects=suspects, ruled_out=None, **unfinished)  # type: ignore[arg-type]
+        elif not result.findings:
+            result = replace(
+                result, try_next=f"{reached} To find the holder, raise the limit or run fewer steps."
+            )
+        return replace(run, result=result, samples=stopping.session.samples)
 
-    def profiled(self, run: Run, explainer: Explainer, folder: Path) -> Run:
-        session = explainer.session
-        if not explainer.heaps and session.room() >= 3:
-            steps = min(PROFILE_STEPS, PROFILE_SECONDS * 4 / session.step_seconds, session.room() / 3)
-            explainer.compare(Request(math.ceil(steps), whole=True, descriptors=False))
-        first = session.steps
-        curve = self.profile(session, folder / CAPTURE)
-        census = explainer.save(folder)
-        return replace(
-            run, curve=curve, curve_steps=session.steps - first, census=census, census_steps=explainer.steps
-        )
+    def needs_uncollected_run(self, run: Run) -> bool:
+        """A runtime that counts references frees most garbage at once, so there it is only for stress."""
+        counts_references = column.COLLECTED in run.samples
+        is_wanted = self.plan.stress or not (counts_references or self.plan.steps)
+        return self.process.is_ours and run.result.basis == "level" and is_wanted
 
-    def profile(self, session: Session, capture: Path) -> Table:
-        """The profiler's own bookkeeping grows, so it runs after the verdict's samples."""
-        session.activity = "profiling"
-        session.inspector.start_profile(capture)
-        first, began, most = session.steps, session.seconds, session.room() / 2
-        fewest = max(self.plan.min_steps, PROFILE_STEPS)
-        longest = min(LONGEST_PROFILE_SECONDS, (self.process.deadline - time.monotonic()) / 3)
-        while (done := session.steps - first) + 1 <= most and (seconds := session.seconds - began) < longest:
-            if done >= fewest and seconds >= PROFILE_SECONDS:
-                break
-            batch = min(0.02 / session.step_seconds, max(most / 20, 1), most - done)
-            session.run(max(self.plan.concurrency, int(batch)))
-        return session.inspector.stop_profile()
+    def left_uncollected(self, clean: Result) -> Result:
+        """Our own collections must not be all that keeps the program within its memory."""
+        process, was_stock = self.process, self.process.stock
+        process.end_program()
+        process.stock = True
+        try:
+            peak = uncollected_peak(self.new_session(self.workload, self.start()), process)
+            self.workload.stop()
+        except (LimitReached, TargetError) as error:
+            if not isinstance(error, LimitReached) or not error.is_memory:
+                return clean
+            peak = Peak(int(process.memory_limit), is_notable=True, is_at_limit=True)
+        finally:
+            process.stock = was_stock
+        if peak.is_at_limit:
+            reason, advice = uncollected_words(clean.steps, peak.rss, self.spelling)
+            clean = replace(clean, verdict="inconclusive", basis="uncollected", ruled_out=None)
+            clean = replace(clean, reason=reason, try_next=advice)
+        return replace(clean, peak_rss=peak.rss) if peak.is_notable or self.plan.stress else clean
+
+    def repeated(self, run: Run, folder: Path, step_seconds: float) -> Run:
+        """A saved run starts the program again, for what would have disturbed the samples.
+
+        That is the profiler, and noting what the program reads. The verdict stands even if this fails.
+        """
+        self.process.end_program()
+        self.process.reads = self.process.scratch / READS
+        self.process.deadline = time.monotonic() + (self.plan.max_seconds or math.inf)
+        try:
+            session = self.new_session(self.workload, self.start())
+            if self.plan.profile:
+                curve = profile(session, folder / CAPTURE, run.result.steps, step_seconds)
+                run = replace(run, curve=curve, curve_steps=int(curve[column.STEP][-1]) if curve else 0)
+            else:
+                session.run(math.ceil(min(run.result.steps, READING_STEPS, READING_SECONDS / step_seconds)))
+            self.workload.stop()
+        except (LimitReached, TargetError):
+            self.process.end_program()
+        return run

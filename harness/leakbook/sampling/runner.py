@@ -13,6 +13,7 @@ from leakbook.case.options import with_options
 from leakbook.case.settings import Case, Variant
 from leakbook.case.subject import Reuse, Subject
 from leakbook.environments import variants
+from leakbook.environments.cache import cache_root, runs_root
 from leakbook.environments.toolchains import toolchain_for
 from leakbook.model.contracts import Description, Environment, Progress, silent
 from leakbook.model.run import Plan, Provenance, Run
@@ -98,7 +99,7 @@ def with_test_runner(case: Case, variant: Variant) -> Variant:
 
 
 def inputs_of(environment: Environment, description: Description, started: float) -> dict[str, str]:
-    from leakbook.store.runs import signatures
+    from leakbook.store.inputs import signatures
 
     def original(path: Path) -> Path:
         copies = environment.copies.items()
@@ -108,7 +109,10 @@ def inputs_of(environment: Environment, description: Description, started: float
 
     if description is UNDESCRIBED:
         return {str(environment.executable): "unfinished"}
-    return signatures(map(original, (*description.files, *description.package_folders)), started)
+    ours = (cache_root(), runs_root())
+    data = (path for path in map(original, description.data_files) if not any(map(path.is_relative_to, ours)))
+    code = map(original, (*description.files, *description.package_folders))
+    return signatures((*code, *data), description.variables, started)
 
 
 def check_command(case: Case, name: str, variant: Variant, plan: Plan) -> str:

@@ -8,24 +8,46 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.evidence import End
 from leakbook.analysis.verdict.trend import fit
+from leakbook.model import samples as column
 from leakbook.model.contracts import Inspector, Progress, Workload, silent
-from leakbook.model.run import Plan, Table
+from leakbook.model.run import Plan
+from leakbook.model.samples import Table
 
-MEMORY_METERS = ("live", "rss", "mapped", "outside")
-LONGEST_BATCH_SECONDS = 0.5
-SAMPLING_SHARE = 0.1
-SAFE_DESCRIPTORS = 900
-"""Past 1,024, `select` fails."""
-SAFE_THREADS = 2000
+SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.02, 0.5
+FEWEST_SAMPLES = 12
+"""No batch is more than one such part of the run so far."""
+FIXED_SAMPLES, FEWEST_FIXED_SAMPLES = 64, 16
+"""In a run with a fixed number of steps: as a rule, and where samples are dear."""
+SAMPLE_COST, NOISY_SAMPLE_COST = 0.1, 0.25
+"""Sampling time against stepping time. A floor beneath noise needs more samples to be found."""
+JITTER = 0.4
+"""Even batches could keep time with a sawtooth, and see only its rise."""
+BATCH_DRIFT = 2
+"""Batches keep their size until it is off by this factor."""
+SMOOTHING = 0.25
+"""The weight of the last batch in the running costs of a step and a sample."""
+BATCHES_IN_ROOM = 8
+"""No batch takes more than one such part of what is left until a limit."""
+USABLE_SHARE = 0.6
+"""Of a limit on memory or resources. The rest is for the steps that explain growth."""
+FEWEST_STEPS_IN_ROOM = 5
+SAFE_GAINS = {"fds": 900, "threads": 2000, "processes": 200, "zombies": 2000, "segments": 500}
+"""Past 1,024 descriptors `select` fails. The others are shared with the rest of the machine."""
 SAFE_MAPPINGS = 60_000
 """Past 65,530, Linux refuses `mmap`, however little they hold."""
+FEWEST_SPARE_DESCRIPTORS = 200
+"""A program that starts with fewer to spare is one that does not use `select`."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    quiet_seconds: float = math.inf
+    """For sampling, as a quiet machine would count them."""
     seconds: float = math.inf
-    """For sampling, from the first step."""
+    """For sampling, by the clock, from the first step."""
     memory: float = math.inf
     """What the process may gain."""
     deadline: float = math.inf
@@ -33,6 +55,12 @@ class Limits:
 
 
 class Session:
+    """One series of samples from a started workload.
+
+    Batches grow with the run only until they take a fixed time. After that they stay the same, so that what a
+    batch leaves for the collector, or makes a pool keep, does not grow either.
+    """
+
     def __init__(
         self,
         workload: Workload,
@@ -41,18 +69,25 @@ class Session:
         limits: Limits,
         progress: Progress = silent,
         clock: Callable[[], float] = time.monotonic,
+        quiet_clock: Callable[[], float] | None = None,
     ) -> None:
         self.workload, self.inspector, self.plan, self.limits = workload, inspector, plan, limits
         self.progress, self.clock, self.began = progress, clock, clock()
+        self.quiet_clock = quiet_clock or clock
         self.samples: Table = {}
         self.steps = 0
         self.batch = 0
+        self.usual_batch = 1.0
         self.activity = "measuring"
-        self.step_seconds = self.sample_seconds = self.stepping_seconds = 0.0
-        self.restarts = [0]
-        """No trend may reach back across one of these steps."""
+        self.step_seconds = self.sample_seconds = 0.0
+        self.stepping_seconds = self.quiet_step_seconds = self.sampling_seconds = 0.0
+        self.restart = 0
+        """No trend may reach back before this step."""
+        self.resumed_at = 0
+        """The first step that was sampled after the last snapshot."""
         self.disturbed = False
-        self.offsets = dict.fromkeys(MEMORY_METERS, 0.0)
+        self.is_noisy = False
+        self.offsets = dict.fromkeys(column.MEMORY_METERS, 0.0)
         self.jitter = random.Random(0)
 
     @property
@@ -60,8 +95,22 @@ class Session:
         return self.clock() - self.began
 
     @property
+    def quiet_share(self) -> float:
+        """Of the time, the share that was not lost to other work."""
+        return self.quiet_step_seconds / self.stepping_seconds if self.stepping_seconds else 1.0
+
+    @property
+    def quiet_seconds(self) -> float:
+        return self.quiet_step_seconds + self.sampling_seconds * self.quiet_share
+
+    @property
     def sampled_steps(self) -> int:
-        return int(self.samples["step"][-1]) if self.samples else 0
+        return int(self.samples[column.STEP][-1]) if self.samples else 0
+
+    @property
+    def seconds_left(self) -> float:
+        """Until the deadline for everything."""
+        return self.limits.deadline - self.clock()
 
     def run(self, steps: int) -> None:
         """Without sampling."""
@@ -71,56 +120,89 @@ class Session:
         self.steps += steps
         self.batch = 0
 
-    def advance(self, at_most: int, samples_per_run: int) -> None:
+    def run_timed(self, steps: int) -> None:
+        """At the program's own pace, which counts as evidence and against the time limit."""
+        quiet, began, first = self.quiet_clock(), self.clock(), self.steps
+        self.run(steps)
+        spent = self.clock() - began
+        self.stepping_seconds += spent
+        self.quiet_step_seconds += min(self.quiet_clock() - quiet, spent)
+        self.step_seconds = self.smoothed(self.step_seconds, max(spent / (self.steps - first), 1e-8))
+
+    def smoothed(self, usual: float, now: float) -> float:
+        """The first steps, which import and warm up, are not remembered."""
+        is_settled = len(self.samples.get(column.STEP, ())) > FEWEST_SAMPLES
+        return usual + SMOOTHING * (now - usual) if is_settled else now
+
+    def advance(self, at_most: int) -> None:
         """One batch, and its sample."""
         if self.disturbed:
             self.resume()
         self.activity = "measuring"
-        steps, began = min(at_most, self.batch_size(samples_per_run)), self.clock()
-        self.run(steps)
-        self.stepping_seconds += (spent := self.clock() - began)
-        self.step_seconds = max(spent / steps, 1e-8)
+        self.run_timed(min(at_most, self.batch_size()))
         if not self.samples:  # the first step has imported what it needs
             self.inspector.settle()
         self.record(self.read())
 
-    def batch_size(self, samples_per_run: int) -> int:
+    def batch_size(self) -> int:
         if not self.steps:
             return 1
-        planned = self.plan.steps or self.steps
-        affordable = self.sample_seconds / SAMPLING_SHARE / self.step_seconds
-        wanted = max(planned / samples_per_run, min(affordable, planned / 16), 2 * self.plan.concurrency - 1)
-        safe = min(self.steps, LONGEST_BATCH_SECONDS / self.step_seconds, self.room() / 8)
-        # Even batches could keep time with a sawtooth, and see only its rise.
-        return max(1, round(min(wanted, safe) * self.jitter.uniform(0.7, 1.3)))
+        cost = NOISY_SAMPLE_COST if self.is_noisy else SAMPLE_COST
+        affordable = self.sample_seconds / cost / self.step_seconds
+        if self.plan.steps:
+            wanted = max(
+                self.plan.steps / FIXED_SAMPLES, min(affordable, self.plan.steps / FEWEST_FIXED_SAMPLES)
+            )
+        else:
+            wanted = min(
+                max(affordable, SHORTEST_BATCH_SECONDS / self.step_seconds), self.steps / FEWEST_SAMPLES
+            )
+        # A batch that is larger than any before raises the high-water mark of every pool.
+        if (
+            self.usual_batch < self.steps / FEWEST_SAMPLES / BATCH_DRIFT
+            and 1 / BATCH_DRIFT < wanted / self.usual_batch < BATCH_DRIFT
+        ):
+            wanted = self.usual_batch
+        self.usual_batch = wanted
+        wanted = max(wanted, 2 * self.plan.concurrency - 1)
+        safe = min(self.steps, LONGEST_BATCH_SECONDS / self.step_seconds, self.room() / BATCHES_IN_ROOM)
+        return max(1, round(min(wanted, safe) * self.jitter.uniform(1 - JITTER, 1)))
 
     def read(self) -> dict[str, float]:
         began = self.clock()
         readings = self.inspector.sample()
-        self.sample_seconds = self.clock() - began
+        self.sampling_seconds += (spent := self.clock() - began)
+        self.sample_seconds = self.smoothed(self.sample_seconds, spent)
         return readings | {
-            name: readings[name] - self.offsets[name] for name in MEMORY_METERS if name in readings
+            name: readings[name] - each for name, each in self.offsets.items() if name in readings
         }
 
     def record(self, readings: dict[str, float]) -> None:
-        row = {"step": self.steps, "seconds": self.seconds, **readings}
-        count = len(self.samples.get("step", ()))
+        axes = {
+            column.STEP: self.steps,
+            column.SECONDS: self.seconds,
+            column.QUIET_SECONDS: self.quiet_seconds,
+            column.QUIET_STEP_SECONDS: self.quiet_step_seconds,
+        }
+        row, count = axes | readings, len(self.samples.get(column.STEP, ()))
         for name in {**self.samples, **row}:
             if name not in self.samples:
                 self.samples[name] = [math.nan] * count
             self.samples[name].append(row.get(name, math.nan))
 
     def resume(self) -> None:
-        """Snapshots and tracing leave memory of their own. It is kept out of the curve and of every trend."""
+        """Snapshots and tracing leave memory of their own. It is taken out of every later reading."""
         self.run(1)
-        readings, steps = self.read(), self.samples["step"]
+        readings, steps = self.read(), self.samples[column.STEP]
         for name in self.offsets.keys() & readings.keys():
-            trend = fit(steps, self.samples[name], max(self.restarts[-1], steps[-1] / 2))
-            expected = self.samples[name][-1] + trend.slope * trend.rising * (self.steps - steps[-1])
+            trend = fit(steps, self.samples[name], max(self.restart, steps[-1] / 2))
+            expected = self.samples[name][-1] + (trend.slope if trend.rising else 0) * (
+                self.steps - steps[-1]
+            )
             self.offsets[name] += readings[name] - round(expected)
             readings[name] = round(expected)
         self.record(readings)
-        self.restarts.append(self.steps)
+        self.resumed_at = self.steps
         self.disturbed = False
 
     def gained(self, meter: str) -> float:
@@ -129,15 +211,27 @@ class Session:
 
     def used(self) -> float:
         """The largest share of a limit on memory or resources that the run has taken."""
-        shares = [max(self.gained("rss"), self.gained("live")) / self.limits.memory]
-        shares += [self.gained("mappings") / SAFE_MAPPINGS]
+        shares = [max(self.gained(column.RSS), self.gained(column.LIVE)) / self.limits.memory]
+        shares += [self.gained(column.MAPPINGS) / SAFE_MAPPINGS]
         if not self.plan.steps and self.samples:
-            spare = SAFE_DESCRIPTORS - self.samples.get("fds", [0])[0]
-            shares += [self.gained("fds") / (spare if spare > 200 else SAFE_DESCRIPTORS)]
-            shares += [self.gained("threads") / SAFE_THREADS]
+            spare = SAFE_GAINS["fds"] - self.samples.get("fds", [0])[0]
+            safe = SAFE_GAINS | ({"fds": spare} if spare > FEWEST_SPARE_DESCRIPTORS else {})
+            shares += [self.gained(name) / most for name, most in safe.items()]
         return max(shares)
 
     def room(self) -> float:
         """How many more steps would reach such a limit, at the pace so far."""
         used = self.used()
         return (self.sampled_steps - 1) / used - self.steps if used > 0 else math.inf
+
+    def end(self) -> End | None:
+        """The limit that allows no more samples, if one does."""
+        if not self.steps:
+            return None
+        if self.used() >= USABLE_SHARE or self.room() < FEWEST_STEPS_IN_ROOM:
+            return End.MEMORY
+        if self.quiet_seconds >= self.limits.quiet_seconds:
+            return End.TIME
+        if self.seconds + self.step_seconds > self.limits.seconds:
+            return End.BUSY if self.quiet_share < limit.BUSY_SHARE else End.TIME
+        return None

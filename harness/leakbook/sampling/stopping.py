@@ -1,194 +1,218 @@
-"""Decides how long to run: until the program is still, or has grown for long enough to call it a leak."""
+"""Decides how long to run."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.verdict.attribution import Reading
-from leakbook.analysis.verdict.rule import Ruling, Stage, judge
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.attribution import Attribution, Status
+from leakbook.analysis.verdict.evidence import End, Evidence
+from leakbook.analysis.verdict.rule import Ruling, judge
+from leakbook.model import samples as column
+from leakbook.model.bounds import BoundKind, Trigger
+from leakbook.sampling.explainer import Explainer, Request
+from leakbook.sampling.planning import ExplanationPlanner
 from leakbook.sampling.session import Session
 
-LOOK_GROWTH = 1.25
-HORIZON_SECONDS = 9.0
-HORIZON_STEPS, CHEAP_HORIZON_SECONDS = 500_000, 2.5
-HORIZON_BYTES = 200_000_000
-FEWEST_HORIZON_STEPS, SLOW_HORIZON_SECONDS = 3000, 30.0
-LAST_SHARE_OF_LIMITS = 0.6
-PAST_THE_BOUND = 1.6
-MOST_EXPLANATIONS = 3
-BYTES_PER_OBJECT = 60
+LOOK_GROWTH, LOOK_SECONDS = 1.25, 0.7
+"""The samples are looked at once the run has grown by a quarter, or after this long."""
+FIRST_LOOK_STEPS = 16
+FILLING_SECONDS = 15.0
+"""A cache that needs longer to fill is emptied instead."""
+CONFIRMING_SHARE = 0.25
+"""Of a fixed run: enough further steps to show whether its unexplained growth goes on."""
 
 
 @dataclass(frozen=True)
-class Request:
-    """What an explanation is to cover."""
-
-    steps: int
-    whole: bool
-    descriptors: bool
+class Decision:
+    evidence: Evidence
+    ruling: Ruling
 
 
-@dataclass(frozen=True)
-class Explanation:
-    leads: list[Lead]
-    steps: int
-    at: int
-    seconds_per_object: float = 0.0
-    objects: int = 0
-    left_out: bool = False
-    """Large containers that had not changed were skipped."""
+class StoppingRule:
+    """Samples until the rule of `analysis.verdict` gives an answer, or a limit is reached.
 
+    It asks for snapshots when something grows, again if they explain too little, and before a clean verdict
+    if noise could hide a rare leak. With `hands_over`, it also stops once only excused holders grow, since
+    `Experiments` can then set those aside and measure the rest exactly.
+    """
 
-class Course:
-    def __init__(self, session: Session, explain: Callable[[Request], Explanation]) -> None:
-        self.session, self.plan, self.explain = session, session.plan, explain
-        self.explanations: list[Explanation] = []
-        self.frozen = False
+    def __init__(self, session: Session, explainer: Explainer, *, hands_over: bool = False) -> None:
+        self.session, self.plan, self.explainer = session, session.plan, explainer
+        self.hands_over = hands_over
+        self.is_frozen = True
+        self.is_leak_seen = self.has_surveyed = False
+        self.cleared: Decision | None = None
+        """A clean verdict that waits for the leads of a survey to be followed."""
 
-    def reading(self) -> Reading:
-        leads = self.explanations[-1].leads if self.explanations else []
-        samples, (*earlier, restart) = self.session.samples, self.session.restarts
-        if earlier and self.is_spent() and self.session.sampled_steps < restart * 1.3:
-            kept = samples["step"].index(restart)  # too little came after it to judge by
-            samples, restart = {name: column[:kept] for name, column in samples.items()}, earlier[-1]
-        return Reading(samples, leads, self.plan, restart)
-
-    def run(self) -> tuple[Reading, Ruling]:
+    def evidence(self, end: End | None = None) -> Evidence:
         session = self.session
-        session.advance(1, 1)
-        self.frozen = True
+        samples = {name: list(values) for name, values in session.samples.items()}
+        seen = Attribution(samples, self.explainer.leads, self.plan, session.restart)
+        # The survey waits until the pages have been watched for long enough.
+        return Evidence(seen, session.end() or end, 0 if self.has_surveyed else session.resumed_at)
+
+    def decide(self, end: End | None = None) -> Decision:
+        evidence = self.evidence(end)
+        return Decision(evidence, judge(evidence))
+
+    def run(self) -> Decision:
+        self.session.advance(1)
         while True:
-            reading, ruling = self.run_fixed(self.plan.steps) if self.plan.steps else self.run_until_clear()
-            if ruling.verdict == "no-leak" or not self.was_frozen_garbage(reading):
-                return reading, ruling
+            decision = self.run_fixed(self.plan.steps) if self.plan.steps else self.run_until_clear()
+            if decision.ruling.verdict == "no-leak":
+                return decision
+            if not (self.was_frozen_garbage(decision.evidence) or self.has_stopped_since(decision)):
+                return decision
 
-    def run_fixed(self, steps: int) -> tuple[Reading, Ruling]:
+    def run_fixed(self, steps: int) -> Decision:
         session = self.session
-        end = session.restarts[-1] + steps
-        while session.steps < end and not self.is_spent():
-            session.advance(end - session.steps, 64)
-        reading = self.reading()
-        while request := self.request(reading, "final"):
-            self.explanations.append(self.explain(request))
-            reading = self.reading()
-        return reading, judge(reading, "final")
+        last = session.restart + steps
+        while session.steps < last and not session.end():
+            session.advance(last - session.steps)
+        return self.explained(End.STEPS)
 
-    def run_until_clear(self) -> tuple[Reading, Ruling]:
-        session, noisy = self.session, False
+    def run_until_clear(self) -> Decision:
+        session = self.session
         while True:
-            look, before_horizon = max(session.steps * LOOK_GROWTH, 16), not self.is_at_horizon()
-            while session.steps < look and not self.is_spent():
-                session.advance(math.ceil(look), 400 if noisy else 64)
-                if before_horizon and self.is_at_horizon():
-                    break
-            reading = self.reading()
-            while request := self.request(reading, self.stage(reading)):
-                self.explanations.append(self.explain(request))
-                reading = self.reading()
-                if not self.is_spent() and self.was_frozen_garbage(reading):
-                    reading = self.reading()
-                    break
-            stage = self.stage(reading)
-            ruling = judge(reading, stage)
-            if stage == "final" or (
-                ruling.verdict != "inconclusive" and self.has_seen_enough(reading, stage)
-            ):
-                return reading, ruling
-            noisy = reading.memory.high - reading.memory.low > max(1, abs(reading.memory.slope) / 2)
-
-    def is_spent(self) -> bool:
-        session = self.session
-        late = session.seconds + session.step_seconds > session.limits.seconds
-        return session.steps > 0 and (late or session.used() >= LAST_SHARE_OF_LIMITS or session.room() < 5)
-
-    def is_at_horizon(self) -> bool:
-        session = self.session
-        seconds = session.stepping_seconds
-        grown = max(session.gained("live"), session.gained("mapped")) >= HORIZON_BYTES
-        many = session.steps >= HORIZON_STEPS and seconds >= CHEAP_HORIZON_SECONDS
-        far = (session.seconds >= HORIZON_SECONDS or many or grown) and session.steps >= FEWEST_HORIZON_STEPS
-        return (far or session.seconds >= SLOW_HORIZON_SECONDS) and session.steps >= self.plan.min_steps
-
-    def stage(self, reading: Reading) -> Stage:
-        if self.is_spent():
-            return "final"
-        session = self.session
-        within_reach = min(
-            (session.limits.seconds - session.seconds) / session.step_seconds, session.room() / 2
-        )
-        for each in reading.filling:
-            if (reading.steps + each.steps_left) * PAST_THE_BOUND - reading.steps < within_reach:
-                return "early"
-        return "horizon" if self.is_at_horizon() else "early"
-
-    def has_seen_enough(self, reading: Reading, stage: Stage) -> bool:
-        """Enough for a leak that comes once in hundreds of steps, and in thousands where steps are cheap."""
-        steps, seconds = reading.steps, self.session.seconds
-        # A buffer that doubles lies still for half of any run.
-        if steps < self.plan.min_steps or reading.start > steps * (0.45 if stage == "early" else 0.7):
-            return False
-        thorough = steps >= 20_000 or (steps >= 1000 and seconds >= 0.3) or (steps >= 500 and seconds >= 5)
-        return stage == "horizon" or thorough
-
-    def request(self, reading: Reading, stage: Stage) -> Request | None:
-        """The explanation that is needed now, if one is."""
-        session = self.session
-        window = max(
-            min(20, 3 / session.step_seconds), min(0.25 / session.step_seconds, 2000, reading.steps), 4
-        )
-        most = min(session.room() / 3, (session.limits.deadline - session.clock()) / session.step_seconds / 4)
-        descriptors = reading.resources["fds"].rise > 0
-        if reading.is_still or most < 1 or len(self.explanations) >= MOST_EXPLANATIONS:
-            return None
-        if not self.explanations:
-            due = (
-                reading.steps >= 2000 or (session.seconds >= 1 and reading.steps >= 60)
-            ) or session.used() > 0.15
-            settled = (
-                stage != "early" and not reading.memory.rising and judge(reading, stage).verdict == "no-leak"
+            steps, seconds = (
+                max(session.steps * LOOK_GROWTH, FIRST_LOOK_STEPS),
+                session.seconds + LOOK_SECONDS,
             )
-            wanted = not settled and (due or stage != "early")
-            return Request(math.ceil(min(window, most)), self.plan.profile, descriptors) if wanted else None
+            while session.steps < steps and session.seconds < seconds and not session.end():
+                session.advance(math.ceil(steps))
+            if decision := self.look():
+                return decision
 
-        last, memory = self.explanations[-1], reading.memory
-        objects = last.objects + max(session.gained("live"), 0) / BYTES_PER_OBJECT
-        done_by = session.seconds + last.seconds_per_object * objects
-        if (
-            stage == "early"
-            or done_by > session.limits.seconds + 5
-            or judge(reading, stage).verdict == "no-leak"
-        ):
-            return None
-        growing = (memory.rising and not memory.fading) or reading.rising_resources
-        stale = (
-            memory.rising
-            and last.at < reading.steps
-            and abs(reading.explained - memory.slope) > 0.3 * memory.slope
-        )
-        short = memory.rising and reading.explained < memory.slope * (0.8 if last.left_out else 0.5)
-        thin = short or not (reading.certain or reading.likely or reading.filling)
-        longer = min(8 * max(window, last.steps), 2 / session.step_seconds, most)
-        if growing and thin and (last.left_out or longer >= 2 * last.steps):
-            return Request(math.ceil(max(longer, min(window, most))), True, descriptors)
-        if growing and (stale or (thin and last.at < reading.steps)):
-            return Request(math.ceil(min(max(window, last.steps), most)), self.plan.profile, descriptors)
+    def look(self) -> Decision | None:
+        """The answer, if there is one by now."""
+        decision = self.explained()
+        seen, verdict, end = decision.evidence.attribution, decision.ruling.verdict, decision.evidence.end
+        self.session.is_noisy = seen.memory.high - seen.memory.low > max(1, abs(seen.memory.slope) / 2)
+        if self.cleared and not self.is_in_doubt(seen, has_ended=end is not None):
+            return self.cleared
+        if self.needs_survey(decision):
+            return self.surveyed(decision)
+        if verdict == "no-leak":
+            return decision
+        if end or (self.hands_over and self.is_all_excused(seen)):
+            return decision
+        # Among dozens of looks at noise, one may well go wrong. Two seldom do, or one with snapshots.
+        was_seen, self.is_leak_seen = self.is_leak_seen, verdict == "leak"
+        if self.is_leak_seen and (was_seen or self.session.disturbed):
+            return decision
+        if self.session.disturbed:
+            self.was_frozen_garbage(decision.evidence)
         return None
 
-    def was_frozen_garbage(self, reading: Reading) -> bool:
+    def is_in_doubt(self, seen: Attribution, *, has_ended: bool) -> bool:
+        undecided = [
+            lead for lead in seen.leads(Status.OPEN) if lead.gained >= limit.FEWEST_ENTRIES or not has_ended
+        ]
+        has_taken_off = seen.memory.rising and seen.memory.gain >= limit.PAGE_NOISE_BYTES
+        return bool(undecided or has_taken_off or seen.leads(Status.GROWING, Status.SLOWING))
+
+    def needs_survey(self, decision: Decision) -> bool:
+        """Noise hides a few objects from the meter, but not from two snapshots that lie far apart."""
+        evidence, seen = decision.evidence, decision.evidence.attribution
+        if self.has_surveyed or seen.is_still or self.plan.budget or evidence.end not in (None, End.TIME):
+            return False
+        if evidence.end and self.plan.max_seconds:
+            return False
+        is_explained = (
+            seen.leads(Status.GROWING, Status.SLOWING) or seen.rising_resources or seen.counted_pages
+        )
+        is_large = seen.memory.rising and seen.memory.gain >= limit.PAGE_NOISE_BYTES
+        is_unexplained = not (is_explained or is_large or (seen.excused and self.hands_over))
+        return evidence.is_enough_to_clear and (decision.ruling.verdict == "no-leak" or is_unexplained)
+
+    def surveyed(self, before: Decision) -> Decision | None:
+        self.has_surveyed = True
+        self.cleared = before if before.ruling.verdict == "no-leak" else None
+        self.explainer.survey(
+            Request(limit.SURVEY_STEPS, True, is_traced=False, seconds=limit.SURVEY_SECONDS)
+        )
+        return self.look()
+
+    def is_all_excused(self, seen: Attribution) -> bool:
+        """And every lead has been followed, and no cache is about to show that it stops."""
+        if (
+            seen.rising_resources
+            or self.session.steps < self.session.resumed_at * LOOK_GROWTH
+            or self.session.disturbed
+        ):
+            return False
+        if seen.leads(Status.GROWING, Status.SLOWING, Status.OPEN):
+            return False
+        can_be_emptied = [lead for lead in seen.excused if can_be_set_aside(lead)]
+        return bool(can_be_emptied) and not any(self.fills_soon(lead, seen) for lead in seen[Status.FILLING])
+
+    def fills_soon(self, lead: Lead, seen: Attribution) -> bool:
+        if any(hint.trigger is Trigger.CLOCK for hint in lead.hints):  # its expiry may come before its bound
+            return False
+        session, steps = self.session, seen.steps_to_fill(lead) * limit.PAST_THE_BOUND
+        seconds = min(FILLING_SECONDS, session.limits.seconds / 2)
+        in_time = steps * session.quiet_seconds / session.steps < seconds
+        return in_time and 0 < steps - seen.steps < session.room() / 2
+
+    def explained(self, end: End | None = None) -> Decision:
+        decision = self.decide(end)
+        while self.explain_further(decision):
+            decision = self.decide(end)
+        return decision
+
+    def explain_further(self, decision: Decision) -> bool:
+        """Takes the next explanation that is needed now, if one is."""
+        explainer, seen = self.explainer, decision.evidence.attribution
+        if decision.ruling.verdict == "leak" and explainer.wait_for_stores(seen.leads(Status.GROWING)):
+            return True
+        request = ExplanationPlanner(self.session, explainer.history).next_request(
+            decision.evidence, decision.ruling
+        )
+        if request:
+            (explainer.explain if request.is_traced else explainer.survey)(request)
+        return request is not None
+
+    def was_frozen_garbage(self, evidence: Evidence) -> bool:
         """Frozen garbage is never collected, and may hold what came later. If it did, start over."""
-        session = self.session
-        held = sum(each.bytes_per_step for each in reading.certain + reading.likely if each.is_held)
-        if not self.frozen or not reading.memory.rising or held > reading.memory.slope / 2:
+        session, seen = self.session, evidence.attribution
+        leads = (*seen[Status.GROWING], *seen[Status.INFERRED], *seen[Status.FILLING])
+        held = sum(lead.finding.bytes_per_step for lead in leads if lead.finding.is_held)
+        if not self.is_frozen or not seen.memory.rising or held > limit.MOST * seen.memory.slope:
             return False
-        before = session.read()["live"]
+        before = session.read()[column.LIVE]
         session.inspector.unsettle()
-        self.frozen = False
-        if before - session.read()["live"] < reading.memory.rise / 2:
+        self.is_frozen = False
+        if before - session.read()[column.LIVE] < limit.MOST * seen.memory.rise:
             return False
-        self.explanations.clear()
-        session.disturbed = True
-        session.resume()
+        self.start_over()
         return True
+
+    def has_stopped_since(self, decision: Decision) -> bool:
+        """Snapshots follow a fixed run, and find nothing if a cache filled meanwhile. If so, start over."""
+        session, seen = self.session, decision.evidence.attribution
+        is_unexplained = seen.live.rising and seen.explained < limit.MOST * seen.live.slope
+        if decision.evidence.end is not End.STEPS or session.restart or not is_unexplained:
+            return False
+        steps = math.ceil(min(seen.steps * CONFIRMING_SHARE, session.room() / 3))
+        if decision.ruling.verdict != "leak" or steps < 1:
+            return False
+        before = session.read()[column.LIVE]
+        session.run(steps)
+        if session.read()[column.LIVE] - before >= limit.MOST * seen.live.slope * steps:
+            return False
+        self.start_over()
+        return True
+
+    def start_over(self) -> None:
+        self.explainer.forget()
+        self.session.resume()
+        self.session.restart = self.session.steps
+
+
+def can_be_set_aside(lead: Lead) -> bool:
+    """It is a container that can be emptied."""
+    has_slots = lead.bound is not None and lead.bound.kind is BoundKind.FIXED_SLOTS
+    return lead.watch is not None and lead.entries is not None and not has_slots and not lead.resource

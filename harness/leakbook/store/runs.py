@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import hashlib
 import json
 import os
 import shutil
@@ -22,7 +21,9 @@ from leakbook.case.subject import Reuse
 from leakbook.environments.cache import digest, private_folder, runs_root, trim
 from leakbook.errors import StoreError
 from leakbook.model.contracts import Progress
-from leakbook.model.run import Run, Table, TypeCount
+from leakbook.model.run import Run, TypeCount
+from leakbook.model.samples import Table
+from leakbook.store.inputs import are_unchanged, checksum
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -32,34 +33,8 @@ LOCK_SECONDS = 0.5
 """Long enough for another reader to finish, short enough to notice a cancellation."""
 
 
-def signature(path: Path) -> str:
-    """Installed files are many, and change only by being replaced. The user's own are read."""
-    try:
-        if path.is_dir():
-            return digest(sorted(name for name in os.listdir(path) if name != "__pycache__"))
-        if "/lib/python" in str(path) or "node_modules" in path.parts:
-            return f"{(stat := path.stat()).st_size}:{stat.st_mtime_ns}"
-        return checksum(path)
-    except OSError:
-        return "absent"
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def signatures(paths: Iterable[Path], since: float) -> dict[str, str]:
-    """A file saved while the run went on matches nothing."""
-
-    def edited(path: Path) -> bool:
-        return path.is_file() and path.stat().st_ctime > since
-
-    return {str(path): "edited" if edited(path) else signature(path) for path in paths}
-
-
 def is_up_to_date(run: Run) -> bool:
-    return all(signature(Path(path)) == was for path, was in run.inputs.items())
+    return are_unchanged(run.inputs)
 
 
 def still_holds(name: str, started: str) -> bool:

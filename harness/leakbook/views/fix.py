@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leakbook.case.subject import Subject
-from leakbook.model.rates import leaks_memory
+from leakbook.model.results import RESOURCE_NOUNS
 from leakbook.model.run import Run
+from leakbook.model.units import signed
 from leakbook.phases.fix import Change, FixResult, FixState, Outcome
 from leakbook.render.blocks import NOTHING, Answer, Block, Code, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.findings import title_of
 from leakbook.render.inline import code, counted, listed, marked
-from leakbook.render.series import interval, per, rate, rate_per, signed, unit_of
-from leakbook.render.text import RESOURCE_NOUNS
+from leakbook.render.series import interval, per, rate, rate_per, unit_of
 from leakbook.views.measurement import heap_plot, live_plot, subject, verdict_words
 from leakbook.views.regression import RegressionView
 from leakbook.views.versions import differing_packages
@@ -96,9 +96,7 @@ class FixView(View):
             count, f", and all {count:,} findings are gone"
         )
         length = counted(after.result.steps, unit_of(after))
-        what = (
-            f"{self.rates()} over {length}" if leaks_memory(self.before.result) else "nothing keeps growing"
-        )
+        what = f"{self.rates()} over {length}" if self.before.result.leaks_memory else "nothing keeps growing"
         still_rises = after.result.interval[0] > 1  # a cache that is still filling, or a budget
         return f"{what}{gone}. {after.result.reason}" if still_rises else f"{what}{gone}."
 
@@ -153,6 +151,10 @@ class FixView(View):
             parts.append(f"ref {code(variant.ref)}")
         if variant.patch:
             parts.append(f"with {code(Path(variant.patch).name)}")
+        others = [self.case.variant(name).env for name in self.fix.runs]
+        for name, value in variant.env.items():  # by name alone, since a value may be a secret
+            if any(each.get(name) != value for each in others):
+                parts.append(f"with its own {code(name)}")
         return ", ".join(parts) or "as it stands"
 
     def table(self) -> Table:
@@ -195,7 +197,7 @@ class FixView(View):
 
     def headline(self, state: str | None = None) -> str:
         state = (state or self.fix.state).capitalize()
-        return f"{state}: {self.rates()}" if self.after and leaks_memory(self.before.result) else state
+        return f"{state}: {self.rates()}" if self.after and self.before.result.leaks_memory else state
 
     def plot(self, name: str = "before-after", title: str | None = None) -> Chart:
         from leakbook.render.charts import growth_chart

@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from leakbook.model.rates import leaks_memory
-from leakbook.model.results import RESOURCES
-from leakbook.model.run import GAUGE, HOLDER, Run
-from leakbook.model.units import amount
+from leakbook.model.results import RESOURCE_NOUNS, RESOURCES
+from leakbook.model.run import Run
+from leakbook.model.samples import GAUGE, HOLDER
+from leakbook.model.units import amount, signed
 from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, View, frame
 from leakbook.render.inline import code, counted, listed
-from leakbook.render.series import has_steps, per, rate, signed, unit_of
-from leakbook.render.text import RESOURCE_NOUNS
+from leakbook.render.series import has_steps, per, rate, unit_of
 from leakbook.views.measurement import heap_plot, is_bounded, live_plot, verdict_answer
 
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ class GrowthView(View):
         }
         parts = [f"{amount(count)} {code(name)}" for name, count in kept.items() if count][:MOST_NAMED]
         parts += [resource_rate(each) for each in self.growing("resource")]
-        memory = [rate(self.run)] if leaks_memory(result) else []
+        memory = [rate(self.run)] if result.leaks_memory else []
         what = f"{memory[0]}, with {listed(parts)}" if memory and parts else listed(memory or parts)
         unseen = (
             ""

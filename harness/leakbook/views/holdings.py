@@ -7,10 +7,9 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Literal
 
 from leakbook.model.holdings import Holding, TypeRow
-from leakbook.model.units import size
+from leakbook.model.units import signed, size
 from leakbook.render.blocks import Block, Group, Heading, Paragraph, Table, View, frame
 from leakbook.render.inline import code
-from leakbook.render.series import signed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from leakbook.model.rates import leaks_memory
 from leakbook.model.results import Result, Verdict
 from leakbook.model.run import Run
-from leakbook.model.units import size
+from leakbook.model.units import signed, size
 from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted
-from leakbook.render.series import has_steps, interval, per, rate, rate_per, signed, traces, unit_of
+from leakbook.render.series import has_steps, heap_gain, interval, per, rate, rate_per, shared_steps, unit_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,10 +62,14 @@ def verdict_table(runs: Mapping[str, Run], first_column: str = "Variant") -> Tab
 
 def chart_title(run: Run) -> str:
     result, unit = run.result, unit_of(run)
-    if leaks_memory(result):
+    if result.leaks_memory:
         return f"Leak: {rate_per(run)}, still growing after {counted(result.steps, unit)}"
-    opening = result.reason.partition(". ")[0].removesuffix(".")  # a title has room for one sentence
-    return f"{verdict_words(result).capitalize()}. {opening}"
+    state = {"leak": "resources keep growing", "inconclusive": "no verdict yet", "no-leak": "memory is level"}
+    if result.verdict == "no-leak" and result.basis in ("excused", "budget"):
+        state["no-leak"] = "what still grows is bounded or accepted"
+    return (
+        f"{verdict_words(result).capitalize()}: {state[result.verdict]} after {counted(result.steps, unit)}"
+    )
 
 
 def live_plot(name: str, run: Run, *others: Run) -> Chart:
@@ -77,22 +80,33 @@ def live_plot(name: str, run: Run, *others: Run) -> Chart:
 
 def heap_plot(name: str, runs: Mapping[str, Run]) -> Chart | Block:
     """Nothing, if every run ended before the profiler's turn."""
-    from leakbook.render.charts import SMALLEST_SPAN, heap_chart
+    from leakbook.render.charts import heap_chart
 
     profiled = {label: run for label, run in runs.items() if run.curve.get("heap")}
     if not profiled:
         return NOTHING
     on_node = next(iter(profiled.values())).provenance.runtime.lower().startswith("node")
-    changes = []
-    for label, run in profiled.items():
-        gain = traces(run.curve, "heap")[-1][1][-1]
-        steps = "a run" if run.is_command else counted(run.curve_steps, "step")
-        change = f"{'+' * (gain > 0)}{size(gain)}"
-        # memray misses the release of what was allocated before it started.
-        turnover = is_bounded(run.result) and gain > SMALLEST_SPAN and not on_node
-        why = " as a bounded cache takes new entries" * turnover
-        changes += [f"{label} {change} over {steps}{why}"] * (run.plan.concurrency == 1)
-    return heap_chart(name, f"{'V8' if on_node else 'memray'}'s heap: {', '.join(changes)}", profiled)
+    steps = shared_steps(profiled.values())
+    changes = [heap_change(label, run, steps) for label, run in profiled.items() if run.plan.concurrency == 1]
+    over = f" over {counted(round(steps), 'step')}" if steps else ""
+    return heap_chart(name, f"{'V8' if on_node else 'memray'}'s heap{over}: {', '.join(changes)}", profiled)
+
+
+def heap_change(label: str, run: Run, steps: float | None) -> str:
+    """The profile covers the start of a run. Where that climbs and the whole run is clean, it says why."""
+    from leakbook.render.charts import SMALLEST_SPAN
+
+    gain, result = heap_gain(run, steps), run.result
+    change = f"{label} {'+' if gain > 0 else ''}{size(gain)}"
+    if result.verdict != "no-leak" or gain < SMALLEST_SPAN:
+        return change
+    if any(each.kind in ("bounded cache", "expiring cache") for each in result.bounded):
+        return f"{change} as a cache fills"
+    return (
+        f"{change}, which is accepted"
+        if result.basis in ("excused", "budget")
+        else f"{change} before it levels off"
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,7 +153,7 @@ class VerdictView(View):
         )
         versions = [f"{name} {version}" for name, version in source.versions.items()]
         more = [f"{len(versions) - MOST_VERSIONS} more"] if len(versions) > MOST_VERSIONS else []
-        projected = leaks_memory(result) and has_steps(self.run)
+        projected = result.leaks_memory and has_steps(self.run) and not result.follows_clock
         rows = {
             "Command": code(self.command),
             "Rate": f"{rate_per(self.run)} ({interval(self.run)})",

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from leakbook.model.rates import leaks_memory
 from leakbook.phases.fix import FixState
 from leakbook.phases.monitoring import HealthState
 from leakbook.phases.stress import StressState
@@ -144,7 +143,7 @@ class PullRequestView(View):
         named = [*holders[:2], f"{len(holders) - 2:,} more"] if len(holders) > 2 else holders
         unheld = "".join(f": {title_of(each)}" for each in before.result.findings[:1])
         where = f", held by {listed(named)}" if named else unheld
-        if not leaks_memory(before.result):
+        if not before.result.leaks_memory:
             what = "a resource leak"
         elif after and self.state is FixState.PARTIAL:
             what = f"a memory leak from {rate_per(before)} to {rate_per(after)}"

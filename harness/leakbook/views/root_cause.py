@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leakbook.model.rates import leaks_memory
 from leakbook.model.results import Finding
 from leakbook.model.run import Run
 from leakbook.model.units import size
@@ -94,7 +93,7 @@ class RootCauseView(View):
         run, result = self.run, self.run.result
         rows = [[title_of(each), rate(run, each), f"{each.share:.0%}"] for each in self.findings]
         table = Table(["Holder", per(run).capitalize(), "Share"], rows)
-        if not self.findings or not leaks_memory(result):
+        if not self.findings or not result.leaks_memory:
             return table
         rest = max(result.unexplained_bytes_per_step, 0)
         share = f"{size(rest)} {per(run)}, {rest / result.bytes_per_step:.0%} of the growth"

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import humanize
 
 from leakbook.case.subject import Subject
-from leakbook.model.rates import leaks_memory
 from leakbook.model.run import Run
 from leakbook.model.units import amount, size
 from leakbook.phases.stress import FEWEST_STEPS, StressResult, StressState
 from leakbook.render.blocks import NOTHING, Answer, Block, Code, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted, listed
-from leakbook.render.series import has_steps, per, rate
+from leakbook.render.series import has_steps, per, rate, steps_per_unit
 from leakbook.views.measurement import heap_plot, live_plot, subject, verdict_words
 
 if TYPE_CHECKING:
@@ -54,11 +53,11 @@ class StressView(View):
         who = "The fix" if self.case.fixed_variant else subject(worst)
         if state is StressState.LEAKS:
             sentence = f"{who} leaks {conditions(worst)}. {worst.result.reason}"
-            if leaks_memory(worst.result) and (
+            if worst.result.leaks_memory and (
                 when := self.seconds_to_limit(worst, worst.result.bytes_per_step)
             ):
-                pace = amount(self.pace)
-                sentence += f" At {pace} steps a second it reaches {size(self.limit)} in {duration(when)}."
+                pace = "that rate" if worst.result.follows_clock else f"{amount(self.pace)} steps a second"
+                sentence += f" At {pace} it reaches {size(self.limit)} in {duration(when)}."
             if not has_steps(worst):
                 return sentence, "Write a scenario for the command's main loop, to find the holder."
             return sentence, f"Find the holder with {code(self.case.check_command(worst))}."
@@ -66,6 +65,9 @@ class StressView(View):
             return f"{who} has no verdict {conditions(worst)}. {worst.result.reason}", worst.result.try_next
         held = f"{who} holds {listed(map(conditions, self.stress.tried))}"
         if state is StressState.HOLDS:
+            peak = max(run.result.peak_rss or 0 for run in self.stress.tried)
+            if peak > self.limit:
+                return f"{held}, but left to its own collector its RSS peaks at {size(peak)}.", None
             return f"{held}.", None
         if self.stress.raised:
             advice = (
@@ -82,11 +84,26 @@ class StressView(View):
 
     def table(self) -> Table:
         rows = [
-            [label, verdict_words(run.result), f"{run.result.steps:,}", rate(run), size(rss_gain(run))]
+            [
+                label,
+                verdict_words(run.result),
+                f"{run.result.steps:,}",
+                rate(run),
+                size(rss_gain(run)),
+                size(run.result.peak_rss) if run.result.peak_rss else "",
+            ]
             for label, run in self.stepped.items()
         ]
         return Table(
-            ["Run", "Verdict", "Steps", per(self.stress.worst).capitalize(), "RSS gained after warm-up"], rows
+            [
+                "Run",
+                "Verdict",
+                "Steps",
+                per(self.stress.worst).capitalize(),
+                "RSS gained after warm-up",
+                "Peak RSS with no collection forced",
+            ],
+            rows,
         )
 
     @property
@@ -100,18 +117,19 @@ class StressView(View):
     def seconds_to_limit(self, run: Run, bytes_per_step: float) -> float | None:
         if not has_steps(run) or bytes_per_step <= 0 or not run.samples:
             return None
-        return max(self.limit - run.samples["rss"][0], 1) / (bytes_per_step * self.pace)
+        pace = steps_per_unit(run) if run.result.follows_clock else self.pace
+        return max(self.limit - run.samples["rss"][0], 1) / (bytes_per_step * pace)
 
     def projection(self) -> Block:
         def until(run: Run) -> str:
             result = run.result
-            if leaks_memory(result):
+            if result.leaks_memory:
                 return duration(self.seconds_to_limit(run, result.bytes_per_step) or 0)
             worst = self.seconds_to_limit(run, result.interval[1])
             at_worst = f"; {duration(worst)} at the top of its interval" if worst and worst < YEAR else ""
             if result.verdict == "inconclusive":
                 return f"unknown{at_worst}"
-            bounded = any(each.kind == "bounded cache" for each in result.bounded)
+            bounded = any(each.kind in ("bounded cache", "expiring cache") for each in result.bounded)
             return (
                 "never: what grows has a bound" if bounded and at_worst else f"never, at this rate{at_worst}"
             )
@@ -151,7 +169,7 @@ class StressView(View):
                 run.result.verdict,
                 run.result.steps,
                 run.result.bytes_per_step,
-                self.seconds_to_limit(run, run.result.bytes_per_step) if leaks_memory(run.result) else None,
+                self.seconds_to_limit(run, run.result.bytes_per_step) if run.result.leaks_memory else None,
             ]
             for label, run in self.runs.items()
         ]

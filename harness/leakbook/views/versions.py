@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from leakbook.case.privacy import error_summary
 from leakbook.model.comparison import Comparison, VariantCounts
-from leakbook.model.rates import leaks_memory
 from leakbook.model.results import Finding
 from leakbook.model.run import Run
+from leakbook.model.units import signed
 from leakbook.render.blocks import NOTHING, Answer, Block, Folded, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted, listed
-from leakbook.render.series import interval, per, rate, rate_per, signed, unit_of
+from leakbook.render.series import interval, per, rate, rate_per, unit_of
 from leakbook.views.measurement import verdict_words
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class VersionsView(View):
     def conclusion(self) -> str:
         """bad leaks 7.2 kB per step; good and fixed do not leak"""
         parts = [
-            f"{code(name)} leaks {rate_per(run)}" if leaks_memory(run.result) else f"{code(name)} leaks"
+            f"{code(name)} leaks {rate_per(run)}" if run.result.leaks_memory else f"{code(name)} leaks"
             for name, run in self.runs.items()
             if run.result.verdict == "leak"
         ]

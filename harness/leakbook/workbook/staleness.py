@@ -9,8 +9,9 @@ from leakbook.errors import LeakbookError
 from leakbook.model.roadmap import Phase
 from leakbook.render.pages import Entry
 from leakbook.sampling.runner import workload_of
+from leakbook.store.inputs import file_signature
 from leakbook.store.monitoring import HISTORY_FILE
-from leakbook.store.runs import signature, still_holds
+from leakbook.store.runs import still_holds
 from leakbook.version import __version__
 
 
@@ -28,7 +29,7 @@ class Staleness:
             return str(error)
 
     def basis(self, phase: Phase) -> str:
-        case, history = self.subject.case, signature(self.subject.home / HISTORY_FILE)
+        case, history = self.subject.case, file_signature(self.subject.home / HISTORY_FILE)
         if phase.name == "monitoring":
             return digest(history)
         ignored = None if phase.uses_fix else self.subject.fixed_variant

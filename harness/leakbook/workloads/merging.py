@@ -32,19 +32,22 @@ def merged(graphs: Sequence[HeapGraph]) -> HeapGraph:
         kinds, labels, stacks = (numbered(getattr(graph, name), known) for name, known in tables.items())
         moved = replace(
             graph,
-            address=graph.address + graph.address.dtype.type(index << ADDRESS_BITS),
+            address=graph.address.astype(np.uint64) + np.uint64(index << ADDRESS_BITS),
             kind=kinds[graph.kind],
             stack=stacks[graph.stack],
             label=labels[graph.label],
             source=np.where(graph.source == ROOT, ROOT, graph.source + offset),
             target=np.where(graph.target == ROOT, ROOT, graph.target + offset),
         )
-        nodes = {name: getattr(moved, name)[bool(index) :] for name in NODE_COLUMNS}  # only one root is kept
+        nodes = {
+            name: getattr(moved, name)[1 if index else 0 :] for name in NODE_COLUMNS
+        }  # only one root is kept
         parts.append(nodes | {name: getattr(moved, name) for name in EDGE_COLUMNS})
         offset += len(graph) - 1
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     names = {name: tuple(known) for name, known in tables.items()}
-    return replace(graphs[0], processes=len(graphs), **columns, **names)  # type: ignore[arg-type]
+    implied = {label: each for graph in graphs for label, each in graph.mechanisms.items()}
+    return replace(graphs[0], processes=len(graphs), mechanisms=implied, **columns, **names)  # type: ignore[arg-type]
 
 
 def share_of(watch: Watch, index: int) -> Watch:

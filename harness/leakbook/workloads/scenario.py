@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leakbook.model.contracts import Host, Inspector
+from leakbook.workloads.process_tree import ProcessTree
 
 
 class ProbeDriven:
@@ -18,10 +19,15 @@ class ProbeDriven:
 
     def connect(self, host: Host) -> Inspector:
         self.channel = host.accept()
-        return host.inspect(self.channel)
+        tree = ProcessTree(host, host.descendants)
+        tree.add(self.channel)
+        return tree
 
     def advance(self, steps: int, concurrency: int) -> None:
         self.channel.call("advance", steps=steps, concurrency=concurrency)
+
+    def idle(self, seconds: float) -> None:
+        self.channel.call("idle", seconds=seconds)
 
     def stop(self) -> None:
         self.channel.call("finish")

@@ -15,13 +15,13 @@ from leakbook.model.contracts import Channel, Host, Inspector
 from leakbook.model.units import amount
 from leakbook.workloads.commands import resolved, search_path
 from leakbook.workloads.load import LOOPBACK, BadAnswer, Load
-from leakbook.workloads.workers import Workers
+from leakbook.workloads.process_tree import ProcessTree
 
 BOOTED_SECONDS, LONGEST_BOOT_SECONDS = 0.25, 5.0
 """A parent listens before its workers exist, and may pause between starting them."""
 ANSWERED_SECONDS, LONGEST_AFTERMATH_SECONDS = 0.001, 0.1
-WORKER_AGE_SECONDS = 2.0
-"""A process that comes later and lives this long is a worker, and not the errand of one request."""
+PROBE_SECONDS = 3.0
+"""For the probe of a process that listens to connect."""
 LAST_WORDS_SECONDS, SHUTDOWN_SECONDS = 0.2, 1.5
 
 
@@ -29,9 +29,6 @@ class Server:
     def __init__(self, command: Sequence[str], load: Load, startup_seconds: float) -> None:
         self.command, self.load, self.startup_seconds = command, load, startup_seconds
         self.smallest_batch = load.smallest_batch
-        self.workers = Workers()
-        self.measured: list[psutil.Process] = []
-        self.newcomers: list[tuple[float, Channel]] = []
 
     def start(self, host: Host) -> Inspector:
         self.host, self.port = host, free_port()
@@ -39,15 +36,44 @@ class Server:
         self.job = host.spawn(resolved(self.command, host.environment, port=self.port), env)
         self.wait_until_listening()
         self.rest(self.job.processes, BOOTED_SECONDS, LONGEST_BOOT_SECONDS)
-        self.adopt(host.arrivals())
-        for process in self.listeners():
-            if process not in self.measured:
-                raise self.job.failure(
-                    f"The port is served by {process.name()}, which leakbook's probe did not enter. "
-                    "It enters Python 3.9 or newer without -I, -E or -S, and Node.js. "
-                    "For any other program, use the `command` workload."
-                )
-        return self.workers
+        self.measured = self.listeners()
+        self.wrappers = {parent for each in self.measured for parent in each.parents()} - {*self.measured}
+        return self.connect()
+
+    def connect(self) -> ProcessTree:
+        """The processes that listen are the main ones. The tree takes on the others by itself."""
+        tree, deadline = ProcessTree(self.host, self.processes), time.monotonic() + PROBE_SECONDS
+        channels: list[Channel] = []
+
+        def missing() -> list[psutil.Process]:
+            channels.extend(self.host.arrivals())
+            answering = {each.pid for each in channels if not each.is_closed and each.is_responsive()}
+            return [process for process in self.measured if process.pid not in answering]
+
+        def all_connected(pause: float) -> bool:
+            time.sleep(pause)
+            return not missing() or time.monotonic() > deadline
+
+        self.host.wait(all_connected)
+        for process in missing():
+            raise self.job.failure(
+                f"The port is served by {process.name()}, which leakbook's probe did not enter. "
+                "It enters Python 3.9 or newer without -I, -E or -S, and Node.js. "
+                "For any other program, use the `command` workload."
+            )
+        # A process that replaced its program has closed its first line. Any later one is a worker thread's.
+        unclaimed = {process.pid for process in self.measured}
+        for channel in (each for each in channels if not each.is_closed):
+            if channel.pid in unclaimed:
+                unclaimed.remove(channel.pid)
+                tree.add(channel)
+            else:
+                tree.waiting.append(channel)
+        return tree
+
+    def processes(self) -> list[psutil.Process]:
+        """A wrapper such as `npm start` does no work."""
+        return [process for process in self.host.descendants() if process not in self.wrappers]
 
     def listeners(self) -> list[psutil.Process]:
         return [process for process in self.job.processes() if self.port in listening_ports(process)]
@@ -85,17 +111,6 @@ class Server:
 
         self.host.wait(rested)
 
-    def adopt(self, channels: list[Channel]) -> None:
-        """Measures whatever listens, and what it started. A wrapper such as `npm start` does no work."""
-        listeners = self.listeners() if channels else []
-        serving = {each.pid: each for top in listeners for each in (top, *top.children(recursive=True))}
-        for channel in reversed(channels):  # a process that replaced its program has connected twice
-            if channel.pid in serving and serving[channel.pid] not in self.measured:
-                self.measured.append(serving[channel.pid])
-                self.workers.add(self.host.inspect(channel))
-            else:
-                channel.close()
-
     def advance(self, steps: int, concurrency: int) -> None:
         try:
             self.load.send(self.host, self.port, steps, concurrency)
@@ -109,21 +124,15 @@ class Server:
                 f"A worker of the server ended during {self.host.activity()}, and took its memory along. "
                 "If workers are recycled, as by --max-requests, turn that off."
             )
-        self.greet_newcomers()
 
-    def greet_newcomers(self) -> None:
-        now = time.monotonic()
-        self.newcomers += [(now, channel) for channel in self.host.arrivals()]
-        waiting, due = [], []
-        for since, channel in self.newcomers:
-            if not psutil.pid_exists(channel.pid):
-                channel.close()
-            elif now > since + WORKER_AGE_SECONDS:
-                due.append(channel)
-            else:
-                waiting.append((since, channel))
-        self.newcomers = waiting
-        self.adopt(due)
+    def idle(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+
+        def is_over(pause: float) -> bool:
+            time.sleep(max(min(pause, until - time.monotonic()), 0))
+            return time.monotonic() >= until
+
+        self.host.wait(is_over)
 
     def stop(self) -> None:
         """It is asked first, so that it can remove its own sockets and lock files."""

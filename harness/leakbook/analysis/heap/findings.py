@@ -11,15 +11,17 @@ import numpy as np
 from leakbook.analysis.heap import paths
 from leakbook.analysis.heap.growth import FEWEST, Growth, find_growth
 from leakbook.analysis.heap.mechanisms import REMEDIES, by_name
-from leakbook.analysis.heap.tree import Tree
+from leakbook.analysis.heap.tree import UNHELD, Tree
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.sites import fingerprint, with_site
 from leakbook.model.contracts import Watch
 from leakbook.model.graph import ANY_ITEM, ROOT, UNNAMED, Column, HeapGraph, Rank
+from leakbook.model.path_steps import PathStep, StepKind
 from leakbook.model.results import Finding, Frame, Stack
 
 MOST_LEADS = 2000
 MOST_TYPES = 8
+MOST_INNER = 8
 MOST_WATCHED = 1000
 CALLEE = re.compile(r"([A-Za-z_][\w.]*)\(")
 
@@ -27,12 +29,16 @@ CALLEE = re.compile(r"([A-Za-z_][\w.]*)\(")
 def find_leads(before: HeapGraph, after: HeapGraph, steps: int) -> list[Lead]:
     """Largest first. `steps` is how many ran between the snapshots."""
     growths, tree = find_growth(before, after)
-    portraits = (Portrait(growth, tree) for growth in growths[:MOST_LEADS])
+    builders = (LeadBuilder(growth, tree) for growth in growths[:MOST_LEADS])
     leads: dict[tuple[str, bool], Lead] = {}
-    for lead in (each.lead(steps) for each in portraits if not each.is_one_off):
+    for lead in (each.lead(steps) for each in builders if not each.is_one_off):
         key = lead.finding.fingerprint, lead.only_hidden
         leads[key] = joined(leads[key], lead) if key in leads else lead
     return list(leads.values())
+
+
+def is_attribute(label: str) -> bool:
+    return PathStep.of(label).kind is StepKind.ATTRIBUTE
 
 
 def joined(lead: Lead, smaller: Lead) -> Lead:
@@ -44,7 +50,13 @@ def joined(lead: Lead, smaller: Lead) -> Lead:
     return replace(lead, finding=finding, count=lead.count + smaller.count)
 
 
-class Portrait:
+class LeadBuilder:
+    """Describes one `Growth` as a lead.
+
+    It picks an example of what is kept, sees whether the new objects form a chain, and from those reads the
+    holder, the path, the mechanism and the containers to watch.
+    """
+
     def __init__(self, growth: Growth, tree: Tree) -> None:
         self.growth, self.tree, self.graph = growth, tree, tree.graph
         self.anchor = int(growth.anchors[0]) if len(growth.anchors) else ROOT
@@ -58,6 +70,10 @@ class Portrait:
         if self.growth.resource:
             return self.growth.objects[self.kept.name] < FEWEST
         return self.growth.is_one_off and not self.turn
+
+    @property
+    def hangs_from_unheld(self) -> bool:
+        return any(self.tree.edge[node] == UNHELD for node in self.tree.ancestry(self.anchor)[:1])
 
     @property
     def only_swells(self) -> bool:
@@ -161,12 +177,17 @@ class Portrait:
         names: Counter[str] = Counter()
         for weight, chosen in ((1, edges), (len(graph), edges & ~opaque[graph.target])):
             for label, count in zip(*np.unique(graph.label[chosen], return_counts=True), strict=True):
-                if re.fullmatch(r"\.\w+", graph.labels[label]):
+                if is_attribute(graph.labels[label]):
                     names[graph.labels[label]] += weight * int(count)
         return max(names, key=names.__getitem__, default="")
 
-    def mechanism(self, holder: str) -> str:
+    def mechanism(self, holder_path: paths.Path) -> str:
         growth, graph = self.growth, self.graph
+        holder, implied = (
+            paths.expression(holder_path),
+            [graph.mechanisms.get(each) for each in holder_path if each],
+        )
+        first, last = (implied[0], implied[-1]) if implied else (None, None)
         if growth.resource:
             return growth.resource.removesuffix("s")
         if growth.only_hidden:
@@ -175,13 +196,13 @@ class Portrait:
             roles = {graph.kind_of(node).role for node in self.chain_nodes}
             if "traceback" in roles:
                 return "traceback"
-            if holder.endswith("[[reactions]]"):
+            if last == "promise":
                 return "promise"
             if by_name(holder) == "listener" and self.kept.role != "function":  # functions wrap each other
                 return "listener"
-            return "context variable" if holder.startswith("context variable") else "chain"
-        if holder == "native code":
-            return "handle"
+            return first if first == "context variable" else "chain"
+        if last in ("handle", "logger"):
+            return last
         top = graph.kinds[self.top_kind]
         container = top if growth.slot else graph.kind_of(self.anchor)
         if container.role in ("cache", "buffer") or self.only_swells:
@@ -193,29 +214,30 @@ class Portrait:
         named = by_name("".join(growth.full_path[1:][-2:]))
         if named or top.role == "function" or container.role == "waiter":
             return named or "listener"
-        if holder.startswith("context variable"):
-            return "context variable"
+        if first == "context variable":
+            return first
         under_items = np.isin(self.tree.parent[growth.nodes], growth.tops)
         raised = graph.has_role("traceback")[growth.nodes[under_items]].any()
         return "traceback" if raised else "registry"
 
     def watch(self, name: str) -> Watch | None:
         growth, graph = self.growth, self.graph
+        fewest = 1 if self.turn else FEWEST  # what looks like a chain may lie inside a rare entry
         appended = self.turn and len(self.stem) < len(growth.path)
-        if not growth.path or growth.only_hidden or appended or (not growth.slot and growth.entries < FEWEST):
+        if not growth.path or growth.only_hidden or appended or (not growth.slot and growth.entries < fewest):
             return None
         addresses = tuple(graph.address[growth.anchors[:MOST_WATCHED]].tolist())
         owner = self.anchor if growth.slot else self.tree.parent[self.anchor]
-        attribute = paths.as_written(growth.full_path[-1]).rpartition(" ")[2].removeprefix(".")
+        attribute = PathStep.of(paths.as_written(growth.full_path[-1])).name
         return Watch(name, addresses, growth.slot or None, int(graph.address[owner]), attribute)
 
     def chain_link(self) -> tuple[str, Stack] | None:
         """The variable or attribute that holds the previous link, and the code that may assign it."""
         for node in self.chain_nodes:
             label, holder = self.tree.label(node), self.graph.kind_of(self.tree.parent[node])
-            if label in self.turn and label.startswith("local ") and holder.file:
-                return label.removeprefix("local "), (Frame(holder.file, holder.line, ""),)
-        attributes = [paths.as_written(label) for label in self.turn if re.fullmatch(r"\.\w+", label)]
+            if label in self.turn and (step := PathStep.of(label)).kind is StepKind.LOCAL and holder.file:
+                return step.name, (Frame(holder.file, holder.line, ""),)
+        attributes = [paths.as_written(label) for label in self.turn if is_attribute(label)]
         return (attributes[0], self.nearby_code()) if attributes else None
 
     def lead(self, steps: int) -> Lead:
@@ -240,7 +262,13 @@ class Portrait:
         lead = self.unheld_lead(finding) if growth.unheld else self.held_lead(finding)
         finding = replace(lead.finding, remedy=REMEDIES[lead.finding.mechanism])
         count = len(growth.tops) if growth.only_hidden else max(growth.entries, *growth.objects.values(), 0)
-        return replace(lead, finding=finding, only_hidden=growth.only_hidden, count=count, steps=steps)
+        if lead.is_chain:
+            lead = replace(lead, population=int((self.graph.kind == self.graph.kind[self.example]).sum()))
+        builders = (LeadBuilder(each, self.tree) for each in growth.inner[:MOST_INNER])
+        inner = tuple(each.lead(steps) for each in builders if not each.is_one_off)
+        return replace(
+            lead, finding=finding, only_hidden=growth.only_hidden, count=count, steps=steps, inner=inner
+        )
 
     def held_lead(self, finding: Finding) -> Lead:
         growth = self.growth
@@ -252,10 +280,15 @@ class Portrait:
             inner = tuple(map(self.tree.label, self.descent(self.example)))
             stem, turn = paths.split_chain((*growth.path, *inner))
             path = (*stem, *turn, paths.CHAIN) if turn else stem if inner else holder_path
-            path += (ANY_ITEM,) if not inner and self.example != self.anchor else ()
+            if not inner and self.example != self.anchor:
+                path += (ANY_ITEM,)
         holder = paths.expression(holder_path)
         finding = replace(
-            finding, holder=holder, fingerprint=fingerprint(holder), mechanism=self.mechanism(holder)
+            finding,
+            holder=holder,
+            fingerprint=fingerprint(holder),
+            mechanism=self.mechanism(holder_path),
+            is_held=bool(holder) and not self.hangs_from_unheld,
         )
         if growth.resource:
             return self.resource_lead(finding)
@@ -274,7 +307,11 @@ class Portrait:
         has_length = growth.entries >= FEWEST and len(containers) <= len(growth.anchors)
         entries = int(self.graph.entries[containers].sum()) if has_length else None
         return Lead(
-            replace(finding, path=paths.shown(path)), self.watch(finding.fingerprint), link, entries=entries
+            replace(finding, path=paths.shown(path)),
+            self.watch(finding.fingerprint),
+            link,
+            is_chain=bool(self.turn),
+            entries=entries,
         )
 
     def resource_lead(self, finding: Finding) -> Lead:
@@ -287,7 +324,9 @@ class Portrait:
             also_held_by=tuple(paths.expression(other.full_path) for other in holders),
             entries_per_step=finding.objects_per_step.get(self.kept.name, 0),
         )
-        return Lead(finding, resource=growth.resource)
+        # A timer may be there to evict from the program's own container, which is then watched beside it.
+        watch = LeadBuilder(holders[0], self.tree).watch(finding.fingerprint) if holders else None
+        return Lead(finding, watch, resource=growth.resource)
 
     def is_programs(self, growth: Growth) -> bool:
         """Its path runs through the program's own objects or modules, and not just the runtime's."""

@@ -14,10 +14,8 @@ import numpy as np
 from leakbook.analysis.heap.paths import Path
 from leakbook.analysis.heap.tree import UNHELD, Paths, Tree, build_tree
 from leakbook.model.graph import ANY_ITEM, ROOT, Column, HeapGraph, Rank, lookup
+from leakbook.model.path_steps import PathStep, StepKind
 
-ITEMS = ("", ANY_ITEM, ".*")
-"""Labels that make the object above the holder. Under any other, the holder is that attribute or variable."""
-RESOURCE_ROOTS = ("task ", "timer ", "thread ")
 IGNORED = max(Rank) + 1
 FEWEST = 3
 """Less may be a one-off, or the object in hand."""
@@ -47,6 +45,8 @@ class Growth:
     """A new entry or two, however much they hold. Only a chain leaks that way."""
     others: list[Growth] = field(default_factory=list)
     """The containers that merely keep track of the same tasks, timers or threads."""
+    inner: list[Growth] = field(default_factory=list)
+    """What grows inside its older entries. Its own figures include these."""
 
     @property
     def full_path(self) -> Path:
@@ -55,8 +55,7 @@ class Growth:
     @property
     def resource(self) -> str | None:
         """tasks, timers or threads"""
-        is_one = not self.path and not self.unheld and self.slot.startswith(RESOURCE_ROOTS)
-        return self.slot.partition(" ")[0] + "s" if is_one else None
+        return None if self.path or self.unheld else PathStep.of(self.slot).resource
 
     def absorb(self, other: Growth) -> None:
         self.nodes = np.append(self.nodes, other.nodes)
@@ -79,7 +78,7 @@ def ranks(graph: HeapGraph, lasting: Column) -> Column:
     rank = graph.rank.copy()
     rank[(rank == Rank.WEAK_KEYED) & lasting[graph.target]] = Rank.NAMED
     # A new task, timer or thread keeps itself alive, whoever else refers to it.
-    names_resource = np.array([label.startswith(RESOURCE_ROOTS) for label in graph.labels])
+    names_resource = np.array([PathStep.of(label).resource is not None for label in graph.labels])
     started = (graph.source == ROOT) & names_resource[graph.label] & ~lasting[graph.target]
     is_started = np.zeros(len(graph), bool)
     is_started[graph.target[started]] = True
@@ -127,7 +126,9 @@ class Side:
         if self.tree.edge[top] == UNHELD:
             return self.number((), self.unheld_name(top), unheld=True)
         label = self.tree.label(top)
-        return self.number(self.path_of(self.tree.parent.item(top)), "" if label in ITEMS else label)
+        # Above an item, the holder is the container. Otherwise it is that attribute or variable.
+        slot = "" if PathStep.of(label).kind is StepKind.ITEM else label
+        return self.number(self.path_of(self.tree.parent.item(top)), slot)
 
     def unheld_name(self, node: int) -> str:
         kind, stack = self.graph.kind_of(node), self.graph.stack[node]
@@ -207,14 +208,16 @@ def find_growth(before: HeapGraph, after: HeapGraph) -> tuple[list[Growth], Tree
                 alike = max(count_kinds(after, growth.tops).values(), default=0)
                 growth.entries = max(growth.entries, min(int(new_tops[group]), alike))
             growth.only_hidden = bool(only_hidden[group])
-            growth.is_one_off = bool(new_tops[group] > 0 and growth.entries < FEWEST * after.processes)
+            # Each process that has this holder may add a one-off of its own.
+            processes = min(after.processes, len(growth.anchors))
+            growth.is_one_off = bool(new_tops[group] > 0 and growth.entries < FEWEST * processes)
             growths.append(growth)
     merged = merge_resources(fold_children(growths), after)
     return sorted(merged, key=lambda growth: -growth.bytes), new
 
 
 def fold_children(growths: list[Growth]) -> list[Growth]:
-    """What grows inside the entries of a growing container is part of the same finding."""
+    """What grows inside the entries of a growing container is part of the same finding, if that is a leak."""
     containers = {
         (*each.path, ANY_ITEM): each for each in growths if not each.slot and each.entries >= FEWEST
     }
@@ -226,6 +229,7 @@ def fold_children(growths: list[Growth]) -> list[Growth]:
             kept.append(growth)
         elif not growth.only_hidden:
             parent.absorb(growth)
+            parent.inner.append(growth)
     return kept
 
 

@@ -23,12 +23,12 @@ REMEDIES = {
     "promise": "do not race or chain on a promise that never settles; use a listener that can be removed",
     "lost reference": "native code took a reference and never released it: upgrade or report that extension",
     "hidden cycle": "break the cycle when done, or make one link weak: the collector cannot see through it",
+    "collector off": "turn the collector back on, collect now and then, or break the cycle when done",
     "native registry": "unregister each one when done, or register once",
     "native memory": "free the memory in the native code that allocates it, or upgrade that library",
 }
 
 NAMES = {
-    "logger": re.compile(r"loggerDict$"),
     "cache": re.compile(r"cache|memo(?!ry)", re.IGNORECASE),
     "listener": re.compile(
         r"listener|handler|callback|subscri|observer|hook|receiver|watcher|_?events\b", re.IGNORECASE

@@ -3,42 +3,39 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import pairwise
 
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.verdict.trend import FEWEST_POINTS, Trend, fit
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.trend import Trend, fit
+from leakbook.model import samples as column
+from leakbook.model.bounds import BoundKind
 from leakbook.model.results import RESOURCES, Finding
-from leakbook.model.run import Plan, Table
+from leakbook.model.run import Plan
+from leakbook.model.samples import Table
 
-WARM_UP_SHARE = 0.4
-COARSE_METERS = ("mapped", "outside")
-COARSE_RISE = 1 << 20
-FEWEST_RESOURCES = 3
-SMALLEST_SHARE = 0.01
-ESTIMATE_ERROR = 0.15
-"""How far a finding's bytes may be from the truth."""
+MECHANISMS = {"fds": "descriptor", "threads": "thread", "tasks": "task", "timers": "timer"}
+"""Of the findings that account for a resource."""
 
 
-@dataclass(frozen=True)
-class Filling:
-    """A bounded container that has not yet been seen to stop."""
-
-    lead: Lead
-    entries: float
-    steps_left: float
-
-
-def window_start(samples: Table, leads: Sequence[Lead], restart: float) -> float:
-    """The last three fifths of the run, or less where a cache was filling or the probe stirred the heap."""
-    steps = samples["step"]
-    marks = [restart]
-    for lead in leads:
-        lengths = zip(steps, samples.get(lead.column, ()), strict=False)
-        full = next((step for step, length in lengths if lead.bound and length >= lead.bound), math.inf)
-        marks += [full] if full * 1.5 <= steps[-1] else []
-    return max(min(WARM_UP_SHARE * steps[-1], steps[max(0, len(steps) - 8)]), *marks)
+class Status(Enum):
+    GROWING = auto()
+    """Steadily, with no bound."""
+    FILLING = auto()
+    """Toward a bound."""
+    SLOWING = auto()
+    STOPPED = auto()
+    OPEN = auto()
+    """It has not been followed for long enough to tell."""
+    INFERRED = auto()
+    """It has no length to follow, but there is growth for it to explain."""
+    UNSUPPORTED = auto()
+    """It has no length to follow, and its objects may only have replaced older ones."""
 
 
 def is_accepted(finding: Finding, accept: Sequence[str]) -> bool:
@@ -49,12 +46,12 @@ def is_accepted(finding: Finding, accept: Sequence[str]) -> bool:
     )
 
 
-def comes_with(thread: Finding, other: Finding) -> bool:
-    """What the system keeps for each thread, and what its frames have in hand."""
-    in_hand = not other.is_held and any(
-        thread.holder == f"thread {frame.function}" for frame in other.allocated_at[-1:]
-    )
-    return in_hand or thread.stored_at in other.allocated_at
+def bytes_of(leads: Iterable[Lead]) -> float:
+    return sum(lead.finding.bytes_per_step for lead in leads)
+
+
+def with_bytes(lead: Lead, bytes_per_step: float) -> Lead:
+    return replace(lead, finding=replace(lead.finding, bytes_per_step=bytes_per_step))
 
 
 def scaled(finding: Finding, factor: float) -> Finding:
@@ -66,134 +63,257 @@ def scaled(finding: Finding, factor: float) -> Finding:
     )
 
 
-class Reading:
+def comes_with(thread: Finding, other: Finding) -> bool:
+    """What the system keeps for each thread, and what its frames have in hand."""
+    in_hand = not other.is_held and any(
+        thread.holder == f"thread {frame.function}" for frame in other.allocated_at[-1:]
+    )
+    return in_hand or thread.stored_at in other.allocated_at
+
+
+class Attribution:
+    """The trends of a run's samples after warm-up, and the `Status` that they give each lead.
+
+    A lead whose holder has a length is judged by that series alone, so no other growth can hide it or speak
+    for it. The rest count only as far as there is growth left to explain. No trend reaches back
+    before the step `restart`.
+    """
+
     def __init__(self, samples: Table, leads: Sequence[Lead], plan: Plan, restart: float = 0) -> None:
-        self.samples, self.plan = samples, plan
-        self.steps = int(samples["step"][-1])
-        self.start = window_start(samples, leads, restart)
-        self.points = sum(step >= self.start for step in samples["step"])
+        self.samples, self.given_leads, self.plan, self.restart = samples, leads, plan, restart
+        self.steps = int(samples[column.STEP][-1])
+        self.start = self.end_of_warm_up(leads, restart)
+        self.first_row = bisect_left(samples[column.STEP], self.start)
+        self.points = len(samples[column.STEP]) - self.first_row
         self.resources = {name: self.trend(name) for name in RESOURCES}
-        self.coarse = [] if self.resources["threads"].rise > 0 else list(map(self.trend, COARSE_METERS))
+        # Each new thread maps a stack, and is a leak of its own.
+        meters = (column.CHILDREN,) if self.resources["threads"].rise > 0 else column.PAGE_METERS
+        self.pages = {name: self.trend(name) for name in meters}
+        self.live = self.trend(column.LIVE)
+        self.counted_pages = self.growing_page_meters()
         self.memory = self.total_memory()
 
-        self.certain: list[Finding] = []
-        """Their holders were seen to grow throughout."""
-        self.likely: list[Finding] = []
-        self.filling: list[Filling] = []
-        self.stopped: list[Lead] = []
-        self.slowing: list[Lead] = []
-        self.lead_rates: Counter[str] = Counter()
-        for lead in leads:
-            self.lead_rates[lead.column] += lead.finding.entries_per_step  # type: ignore[assignment]
-        doubtful = [lead for lead in leads if lead.only_hidden or not self.settles(lead)]
-        for lead in sorted(doubtful, key=lambda lead: (lead.count < 3, lead.only_hidden)):
+        self.by_status: dict[Status, list[Lead]] = {status: [] for status in Status}
+        self.first_rates: defaultdict[str, float] = defaultdict(float)
+        for lead in (each for outer in leads for each in outer.with_inner()):
+            self.first_rates[lead.column] += lead.finding.entries_per_step * lead.watched_share
+        lengthless = [each for lead in leads for each in self.file_with_inner(lead)]
+        for lead in sorted(
+            lengthless, key=lambda lead: (lead.count < limit.FEWEST_ENTRIES, lead.only_hidden)
+        ):
             self.weigh(lead)
 
-    def trend(self, column: str) -> Trend:
-        values = self.samples.get(column)
-        return fit(self.samples["step"], values, self.start) if values else Trend()
+    def __getitem__(self, status: Status) -> list[Lead]:
+        return self.by_status[status]
+
+    def end_of_warm_up(self, leads: Sequence[Lead], restart: float) -> float:
+        """Later than usual where a cache was filling, if that leaves enough to judge by."""
+        steps = self.samples[column.STEP]
+        usual = min(limit.WARM_UP_SHARE * self.steps, steps[max(0, len(steps) - limit.BLOCKS)])
+        filled = (self.filled_at(lead) for lead in leads if lead.bound)
+        return max(usual, restart, *(step for step in filled if step <= limit.LATEST_START * self.steps))
+
+    def filled_at(self, lead: Lead) -> float:
+        lengths = zip(self.samples[column.STEP], self.samples.get(lead.column, ()), strict=False)
+        return next(
+            (step for step, length in lengths if lead.bound and length >= lead.bound.entries), math.inf
+        )
+
+    def trend(self, name: str, start: float = 0) -> Trend:
+        values = self.samples.get(name)
+        return fit(self.samples[column.STEP], values, max(self.start, start)) if values else Trend()
+
+    def last(self, name: str) -> float:
+        return next((value for value in reversed(self.samples.get(name, ())) if not math.isnan(value)), 0)
+
+    def judged(self, name: str) -> float:
+        """How much a column has changed since the warm-up."""
+        values = self.samples.get(name)
+        return values[-1] - values[min(self.first_row, len(values) - 1)] if values else 0
+
+    def page_noise(self, name: str) -> float:
+        """A meter that has fallen by so much at once may also rise by as much."""
+        values = self.samples.get(name, [])[self.first_row :]
+        return max([limit.PAGE_NOISE_BYTES, *(earlier - later for earlier, later in pairwise(values))])
+
+    def growing_page_meters(self) -> list[str]:
+        """A library's own memory shows in two of them, and counts once."""
+        clear = [name for name, trend in self.pages.items() if trend.rising]
+        clear = [name for name in clear if self.pages[name].rise >= limit.PAGE_NOISE_BYTES]
+        own = max(set(clear) - {column.CHILDREN}, key=lambda name: self.pages[name].slope, default=None)
+        chosen = [name for name in clear if name in (own, column.CHILDREN)]
+        return [name for name in chosen if self.pages[name].slope >= limit.MOST * self.live.slope]
 
     def total_memory(self) -> Trend:
-        """The allocator's count, plus a library's own memory where that clearly grows."""
-        live = self.trend("live")
-        growing = [trend for trend in self.coarse if trend.rising and trend.rise >= COARSE_RISE]
-        other = max(growing, key=lambda trend: trend.slope, default=None)
-        if other is None or other.slope < live.slope / 2:
-            return live
-        parts = zip((live.slope, live.low, live.high), (other.slope, other.low, other.high), strict=True)
-        slope, low, high = map(sum, parts)
-        return Trend(slope, low, high, live.rise + other.rise, other.fading)
+        if not self.counted_pages:
+            return self.live
+        columns = [self.samples[name] for name in (column.LIVE, *self.counted_pages)]
+        return fit(self.samples[column.STEP], list(map(sum, zip(*columns, strict=True))), self.start)
 
-    def is_followed(self, lead: Lead) -> bool:
-        recent = self.samples.get(lead.column, [])[-self.points :]
-        return sum(not math.isnan(length) for length in recent) >= max(FEWEST_POINTS, self.points / 2)
+    def file_with_inner(self, outer: Lead) -> list[Lead]:
+        """Gives those that have no length. Only a leak speaks for what grows inside its entries."""
+        status, outer = self.assess(outer)
+        is_leak = status is Status.GROWING and not is_accepted(outer.finding, self.plan.accept)
+        inner = [] if is_leak or status is None else list(map(self.assess, outer.inner))
+        apart = bytes_of(lead for each, lead in inner if each not in (Status.STOPPED, None))
+        assessed = [(status, with_bytes(outer, max(outer.finding.bytes_per_step - apart, 0))), *inner]
+        for each, lead in assessed:
+            if each:
+                self[each].append(lead)
+        return [lead for each, lead in assessed if not each]
 
-    def settles(self, lead: Lead) -> bool:
-        """Files it by its holder's length, if that is known."""
-        finding, entries, memory = lead.finding, lead.entries, self.memory
-        trend = self.trend(lead.column) if self.is_followed(lead) else None
-        if trend:
-            entries = int(next(each for each in reversed(self.samples[lead.column]) if not math.isnan(each)))
-            if trend.rising and self.lead_rates[lead.column] > 0:
-                finding = scaled(finding, trend.slope / self.lead_rates[lead.column])
-            lead = replace(lead, finding=finding, entries=entries)
+    def assess(self, lead: Lead) -> tuple[Status | None, Lead]:
+        """The lead comes back with its present length and rate."""
+        if lead.only_hidden:
+            return None, lead
+        start = 0 if lead.resource else lead.found_at
+        rows = zip(self.samples[column.STEP], self.samples.get(lead.column, ()), strict=False)
+        lengths = [length for step, length in rows if step >= start and not math.isnan(length)]
+        if min(len(lengths), self.points) < limit.FEWEST_POINTS:
+            return self.assess_unfollowed(lead)
+        trend, first_rate = self.trend(lead.column, start), self.first_rates[lead.column]
+        lead = replace(lead, entries=int(lengths[-1]), gained=lengths[-1] - lengths[0])
+        now = lead
+        if trend.rising and first_rate > 0:
+            now = replace(lead, finding=scaled(lead.finding, trend.slope / first_rate))
+        if self.is_within_bound(lead):
+            return Status.FILLING if self.is_still_filling(lead, trend) else Status.STOPPED, now
+        status = self.status_by_length(lead, trend)
+        return status, replace(now, gained=trend.gain) if status is Status.OPEN else now
 
-        if trend and not (trend.rising and trend.rise >= FEWEST_RESOURCES):
-            self.stopped.append(lead)
-        elif lead.bound and entries is not None and entries <= 2 * lead.bound:
-            left = max(lead.bound - entries, 0) / max(finding.entries_per_step, 1e-9)
-            self.filling.append(Filling(lead, entries, left))
-        elif trend and trend.fading:
-            self.slowing.append(lead)
-        elif trend:
-            self.certain.append(finding)
-        elif entries is None or not finding.is_held:
+    def is_within_bound(self, lead: Lead) -> bool:
+        if not lead.bound or lead.entries is None:
             return False
-        # A container that had grown at this rate all along would hold this much.
-        elif memory.rising and not memory.fading and entries >= finding.entries_per_step * self.steps / 3:
-            self.certain.append(finding)
-        return True
+        if lead.bound.kind is BoundKind.FIXED_SLOTS:
+            return lead.entries == lead.bound.entries
+        return (
+            lead.bound.kind is BoundKind.EXPIRY or lead.entries <= limit.OVER_BOUND * lead.bound.entries + 1
+        )
+
+    def is_still_filling(self, lead: Lead, trend: Trend) -> bool:
+        assert lead.bound
+        if lead.bound.kind is BoundKind.FIXED_SLOTS:
+            return self.memory.rising and self.steps_to_fill(lead) > self.steps
+        moving = trend.rising or trend.spread > limit.SAWTOOTH_SHARE * lead.bound.entries
+        return moving or lead.bound.kind is BoundKind.EXPIRY
+
+    def steps_to_fill(self, lead: Lead) -> float:
+        """From the start of the run."""
+        assert lead.bound
+        rate = lead.finding.entries_per_step * lead.watched_share
+        if rate <= 0:
+            return math.inf
+        if lead.bound.kind is BoundKind.FIXED_SLOTS:
+            return lead.bound.entries / rate
+        # One that is emptied when full starts again, though its first filling is what counts.
+        at_most = (max(lead.bound.entries - (lead.entries or 0), 0)) / rate + self.steps
+        return min(self.filled_at(lead), lead.bound.entries / rate, at_most)
+
+    def status_by_length(self, lead: Lead, trend: Trend) -> Status:
+        first_rate, followed_steps = self.first_rates[lead.column], self.steps - lead.found_at
+        has_faded = not lead.resource and self.has_faded(lead, trend)
+        if (
+            has_faded
+            and (trend.slope < limit.SPENT_RATE or not trend.rising)
+            and followed_steps * first_rate >= limit.EXPECTED_ENTRIES
+        ):
+            return Status.STOPPED
+        if trend.rising and trend.rise >= limit.FEWEST_ENTRIES:
+            is_exact = trend.rise >= limit.MANY_ENTRIES
+            return Status.SLOWING if (trend.slowing if is_exact else has_faded) else Status.GROWING
+        if lead.resource or (trend.gain <= 0 and followed_steps * first_rate >= limit.EXPECTED_ENTRIES):
+            return Status.STOPPED
+        return Status.OPEN
+
+    def has_faded(self, lead: Lead, trend: Trend) -> bool:
+        """By the step and by the second, since snapshots slow the steps, and not the program's timers."""
+        per_step = trend.slope / max(self.first_rates[lead.column], 1e-12)
+        pace = self.judged(column.STEP) / max(self.judged(column.SECONDS), 1e-9)
+        per_second = per_step * pace * lead.seconds / lead.steps if self.last(column.BACKGROUND) else 0
+        return max(per_step, per_second) < limit.FADED_RATIO
+
+    def assess_unfollowed(self, lead: Lead) -> tuple[Status | None, Lead]:
+        if self.is_within_bound(lead):
+            return Status.FILLING, lead
+        if lead.is_repeated and self.memory.high >= limit.MOST * lead.finding.bytes_per_step:
+            return Status.GROWING, replace(lead, gained=max(lead.count, limit.SURE_ENTRIES))
+        if lead.entries is None or not lead.finding.is_held:
+            return None, lead
+        # A container that had grown at this rate all along would hold about this much.
+        steady = self.memory.rising and not self.memory.slowing
+        if steady and lead.entries * limit.HISTORY_RATIO >= self.first_rates[lead.column] * self.steps:
+            return Status.GROWING, replace(lead, gained=lead.entries)
+        samples_since = len(self.samples[column.STEP]) - bisect_left(self.samples[column.STEP], lead.found_at)
+        # The probe cannot read every container's length.
+        return Status.OPEN if samples_since < limit.FEWEST_POINTS else Status.UNSUPPORTED, lead
 
     def weigh(self, lead: Lead) -> None:
         """New objects may only have replaced old ones, so they count as far as growth is left to explain."""
         slope, left, claimed = self.memory.slope, self.unexplained, lead.finding.bytes_per_step
-        for index, thread in enumerate(self.certain):
-            if thread.mechanism == "thread" and comes_with(thread, lead.finding):
-                more = min(claimed, left)
-                self.certain[index] = replace(thread, bytes_per_step=thread.bytes_per_step + more)
+        for index, thread in enumerate(self[Status.GROWING]):
+            if thread.finding.mechanism == "thread" and comes_with(thread.finding, lead.finding):
+                self[Status.GROWING][index] = with_bytes(thread, bytes_of([thread]) + min(claimed, left))
                 return
-        if lead.count >= max(3, lead.steps / 2):
-            is_chain = lead.link and lead.finding.is_held and claimed < 4 * slope
-            needed = 0 if is_chain else claimed * 0.3
-        elif lead.count >= 3 or not lead.only_hidden:
-            needed = max(claimed, slope) * 0.3 if claimed >= left * 0.3 else math.inf
+        if self.is_frequent(lead):
+            is_held_chain = lead.is_chain and lead.finding.is_held and claimed < limit.CHAIN_EXCESS * slope
+            needed = 0 if is_held_chain else claimed * limit.SUPPORT
+        elif lead.count >= limit.FEWEST_ENTRIES or not lead.only_hidden:
+            needed = max(claimed, slope) * limit.SUPPORT if claimed >= left * limit.SUPPORT else math.inf
         else:
-            needed = slope * 0.8 if claimed >= left / 2 else math.inf
-        if self.memory.rising and left >= needed and claimed >= SMALLEST_SHARE * slope:
-            self.likely.append(
-                replace(lead.finding, bytes_per_step=min(claimed, left) if needed else claimed)
-            )
+            needed = slope * limit.SOLE_SUPPORT if claimed >= left * limit.MOST else math.inf
+        if self.memory.rising and left >= needed and claimed >= limit.SMALLEST_SHARE * slope:
+            self[Status.INFERRED].append(with_bytes(lead, min(claimed, left) if needed else claimed))
+        else:
+            self[Status.UNSUPPORTED].append(lead)
+
+    @staticmethod
+    def is_frequent(lead: Lead) -> bool:
+        """Most steps left one."""
+        return lead.count >= max(limit.FEWEST_ENTRIES, lead.steps * limit.MOST)
+
+    def leads(self, *statuses: Status) -> list[Lead]:
+        """Those that the case does not accept."""
+        found = (lead for status in statuses for lead in self[status])
+        return [lead for lead in found if not is_accepted(lead.finding, self.plan.accept)]
 
     @property
-    def bounded_bytes(self) -> float:
-        return sum(each.lead.finding.bytes_per_step for each in self.filling)
+    def accepted(self) -> list[Lead]:
+        active = (*self[Status.GROWING], *self[Status.SLOWING], *self[Status.INFERRED])
+        return [lead for lead in active if is_accepted(lead.finding, self.plan.accept)]
+
+    @property
+    def excused(self) -> list[Lead]:
+        """They still grow, and that is no leak."""
+        return [*self[Status.FILLING], *self.accepted]
+
+    @property
+    def allowed(self) -> float:
+        """The growth that those and the budget account for, at most."""
+        return bytes_of(self.excused) * (1 + limit.ESTIMATE_ERROR) + self.plan.budget
 
     @property
     def explained(self) -> float:
-        return self.bounded_bytes + sum(each.bytes_per_step for each in (*self.certain, *self.likely))
+        active = (Status.GROWING, Status.FILLING, Status.SLOWING, Status.INFERRED)
+        return bytes_of(lead for status in active for lead in self[status])
 
     @property
     def unexplained(self) -> float:
         return max(self.memory.slope - self.explained, 0)
 
     @property
-    def accepted(self) -> list[Finding]:
-        return [each for each in (*self.certain, *self.likely) if is_accepted(each, self.plan.accept)]
-
-    def unaccepted(self, findings: Sequence[Finding]) -> list[Finding]:
-        return [each for each in findings if not is_accepted(each, self.plan.accept)]
-
-    @property
-    def excused(self) -> float:
-        """The growth that caches, accepted leaks and the budget account for, at most."""
-        known = self.bounded_bytes + sum(each.bytes_per_step for each in self.accepted)
-        return known * (1 + ESTIMATE_ERROR) + self.plan.budget
+    def unexcused_resources(self) -> dict[str, Trend]:
+        excused = {lead.finding.mechanism for lead in self.excused}
+        if "task" in excused:  # a sleeping task has a timer
+            excused.add("timer")
+        excused -= {lead.finding.mechanism for lead in self.leads(Status.GROWING)}
+        return {name: trend for name, trend in self.resources.items() if MECHANISMS.get(name) not in excused}
 
     @property
     def rising_resources(self) -> dict[str, Trend]:
-        mechanisms = {"fds": "descriptor", "threads": "thread", "tasks": "task", "timers": "timer"}
-        accepted = {each.mechanism for each in self.accepted}
-        accepted |= {"timer"} if "task" in accepted else set()  # a sleeping task has a timer
-        accepted -= {each.mechanism for each in self.unaccepted(self.certain)}
-        return {
-            name: trend
-            for name, trend in self.resources.items()
-            if trend.rising and trend.rise >= FEWEST_RESOURCES and mechanisms[name] not in accepted
-        }
+        trends = self.unexcused_resources.items()
+        return {name: trend for name, trend in trends if trend.rising and trend.rise >= limit.FEWEST_ENTRIES}
 
     @property
     def is_still(self) -> bool:
-        """Nothing moves at all, so that more steps would show no more."""
-        coarse = all(trend.rise <= 8192 or trend.slope < 4 for trend in self.coarse)
-        counters = all(trend.rise <= 0 for trend in self.resources.values())
-        return coarse and counters and (self.memory.within(0.2) or self.memory.high <= self.plan.budget > 0)
+        """Not one object can have been added unseen."""
+        return self.live.spread <= limit.STILL_BYTES

@@ -1,137 +1,163 @@
-"""Leak, no leak, or not yet known. docs/verdict.md gives the rule and its error rates."""
+"""Leak, no leak, or not yet known. docs/verdict.md says the same in words."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from leakbook.analysis.verdict.attribution import Reading
-from leakbook.analysis.verdict.cleared import cleared_growth
-from leakbook.analysis.verdict.trend import FEWEST_POINTS
-from leakbook.model.results import Finding, Result, Verdict
-from leakbook.model.run import GAUGE
-from leakbook.model.units import amount, size
-
-Stage = Literal["early", "horizon", "final"]
-"""Before the horizon, only stillness is an answer. At the final look there are no more steps to be had."""
-
-FEWEST_CLEAN_STEPS = 20
-TOLERANCE = {"horizon": 4.0, "final": 16.0}
-"""The bytes per step that noise may hide in a clean verdict."""
-ONE_OFF_BYTES = 2048
-SMALLEST_UNEXPLAINED_LEAK = 6.0
-NEGLIGIBLE = 2.0
-RESOURCE_NAMES = {"fds": "descriptors", "threads": "threads", "tasks": "tasks", "timers": "timers"}
+from leakbook.analysis.leads import Lead
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.attribution import Attribution, Status, bytes_of
+from leakbook.analysis.verdict.evidence import End, Evidence
+from leakbook.model import samples as column
+from leakbook.model.bounds import EvictionHint, Trigger
+from leakbook.model.results import Basis, Verdict
 
 
 @dataclass(frozen=True)
 class Ruling:
     verdict: Verdict
-    reason: str
-    try_next: str | None = None
+    basis: Basis
+    lead: Lead | None = None
+    meter: str | None = None
+    """The resource or page meter that it is about."""
+    hint: EvictionHint | None = None
 
 
-def judge(reading: Reading, stage: Stage) -> Ruling:
-    steps = f"{reading.steps:,} step{'s' * (reading.steps != 1)}"
-    more = f"Run it longer, with --steps {max(1000, 5 * reading.steps)} or a higher --max-seconds."
-    if reading.points < FEWEST_POINTS:
-        return Ruling("inconclusive", f"Only {steps} ran, too few to show a trend.", more)
-    if stage != "early" and (leak := leak_reason(reading)):
-        return Ruling("leak", f"{leak} after {steps}.")
-    if doubt := doubt_about(reading, stage):
-        return Ruling("inconclusive", f"{doubt} after {steps}.", more)
-    if reading.filling and reading.memory.high > NEGLIGIBLE:
-        return Ruling("no-leak", f"Only a bounded cache is still growing after {steps}.")
-    if reading.accepted:
-        return Ruling("no-leak", f"Only accepted leaks are still growing after {steps}.")
-    if reading.plan.budget and reading.memory.rising:
-        budget = size(reading.plan.budget)
-        return Ruling("no-leak", f"Growth stays within the budget of {budget} per step over {steps}.")
-    return Ruling("no-leak", f"Memory and resources are level after {steps}.")
+def judge(evidence: Evidence) -> Ruling:
+    """Any one growth makes a leak. Any one doubt prevents a clean verdict."""
+    seen = evidence.attribution
+    if seen.points < limit.FEWEST_POINTS:
+        return Ruling("inconclusive", "too few steps")
+    growths = [*growing_holders(evidence), *growing_resources(evidence), *growing_memory(evidence)]
+    if leak := next((each for each in growths if each.verdict == "leak"), None):
+        return replace(leak, basis="memory") if seen.memory.low > seen.allowed else leak
+    if doubt := next(iter(growths), None) or next(doubts(evidence), None):
+        return doubt
+    if not evidence.is_enough_to_clear:
+        return Ruling("inconclusive", "too short to clear")
+    if seen.excused:
+        return Ruling("no-leak", "excused")
+    return Ruling("no-leak", "budget" if seen.plan.budget and seen.memory.rising else "level")
 
 
-def leak_reason(reading: Reading) -> str | None:
-    memory = reading.memory
-    excess = memory.low > reading.excused and not memory.fading
-    large = memory.slope - reading.excused >= SMALLEST_UNEXPLAINED_LEAK
-    # Noise that drifts can pass for a slope, and an allocator's rounding creeps. The smaller the growth, the
-    # straighter it has to be.
-    clear = memory.low > memory.slope / 3
-    explained = sum(each.bytes_per_step for each in reading.unaccepted(reading.likely)) > memory.slope / 2
-    small_but_exact = explained and memory.low > 0.9 * memory.slope
-    if excess and (reading.unaccepted(reading.certain) or (large and clear) or small_but_exact):
-        return f"Memory is still growing by {size(memory.slope)} per step"
-    for name, trend in reading.rising_resources.items():
-        if not trend.fading:
-            return f"The count of {RESOURCE_NAMES[name]} is still growing by {amount(trend.slope)} per step"
-    holders = reading.unaccepted(reading.certain)
-    if holders and memory.high > 0 and not reading.plan.budget:
-        return f"{holders[0].name} is still growing by {amount(holders[0].entries_per_step)} per step"
-    return None
-
-
-def doubt_about(reading: Reading, stage: Stage) -> str | None:
-    """What stands in the way of a clean verdict."""
-    memory = reading.memory
-    if reading.steps < FEWEST_CLEAN_STEPS:
-        return "It is too early to rule out a leak"
-    if stage == "early":
-        return None if reading.is_still else "Memory has not come to rest"
-    for name in reading.rising_resources:
-        return f"The count of {RESOURCE_NAMES[name]} is growing, but more slowly,"
-    for each in reading.filling:
-        if not each.lead.bound_declared:
-            return f"{each.lead.finding.name} seems to evict at {each.lead.bound:,} entries, but has not yet"
-    tolerance = TOLERANCE[stage]
-    if stage == "final":
-        tolerance = max(tolerance, ONE_OFF_BYTES / (reading.steps - reading.start))
-    over = memory.slope - reading.excused
-    unmistakable = memory.low > memory.slope / 2
-    if unmistakable and over > (TOLERANCE["horizon"] if memory.fading else NEGLIGIBLE):
-        how = "but more slowly" if memory.fading else "and no holder accounts for it"
-        return f"Memory is growing by {size(memory.slope)} per step, {how},"
-    if memory.high - reading.excused > tolerance:
-        return f"Memory moves too much to rule out a leak of up to {size(memory.high)} per step"
-    return None
-
-
-def conclude(reading: Reading, ruling: Ruling) -> Result:
-    memory, leaks = reading.memory, ruling.verdict == "leak"
-    total = max(memory.slope, reading.explained)
-    fit = memory.slope / total if memory.rising else 1.0
-
-    def with_shares(findings: list[Finding]) -> tuple[Finding, ...]:
-        largest_first = sorted(findings, key=lambda finding: -finding.bytes_per_step)
-        return tuple(
-            replace(
-                each, bytes_per_step=each.bytes_per_step * fit, share=each.bytes_per_step / max(total, 1e-9)
-            )
-            for each in largest_first
+def growing_holders(evidence: Evidence) -> Iterator[Ruling]:
+    seen = evidence.attribution
+    if seen.plan.budget and seen.memory.slope <= seen.allowed:
+        return
+    for lead in seen.leads(Status.GROWING):
+        if lead.resource:
+            continue
+        hints = (
+            each for each in lead.hints if each.trigger is not Trigger.CLOCK or evidence.is_clock_untested
         )
+        if lead.is_backlog:
+            yield Ruling("inconclusive", "backlog", lead)
+        elif hint := next(hints, None):
+            yield Ruling("inconclusive", "eviction not seen", lead, hint=hint)
+        elif not (evidence.is_enough_to_accuse and has_gained_enough(lead, evidence)):
+            yield Ruling("inconclusive", "too short to accuse", lead)
+        else:
+            yield Ruling("leak", "holder", lead)
 
-    findings = with_shares(reading.unaccepted(reading.certain + reading.likely)) if leaks else ()
-    objects: Counter[str] = Counter()
-    for finding in findings:
-        objects.update(finding.objects_per_step)
-    gauges = [column for column in reading.samples if column.startswith(GAUGE)]
-    return Result(
-        verdict=ruling.verdict,
-        reason=ruling.reason,
-        try_next=ruling.try_next,
-        steps=reading.steps,
-        bytes_per_step=memory.slope,
-        interval=(memory.low, memory.high),
-        judged_from=int(reading.start),
-        objects_per_step=dict(objects.most_common()),
-        resources_per_step={name: trend.slope * trend.rising for name, trend in reading.resources.items()},
-        gauges_per_step={
-            column.removeprefix(GAUGE): (trend := reading.trend(column)).slope
-            * (trend.rising or trend.high < 0)
-            for column in gauges
-        },
-        findings=findings,
-        accepted=with_shares(reading.accepted),
-        bounded=cleared_growth(reading, clean=ruling.verdict == "no-leak"),
-        unexplained_bytes_per_step=reading.unexplained if leaks else 0.0,
-    )
+
+def has_gained_enough(lead: Lead, evidence: Evidence) -> bool:
+    """A few new entries in a holder that already had many may be the last, rare keys of a finite set."""
+    steady_total = lead.finding.entries_per_step * lead.watched_share * evidence.attribution.steps
+    if (lead.entries or 0) > limit.HISTORY_RATIO * steady_total:
+        return lead.gained >= limit.MANY_ENTRIES
+    return max(lead.gained, lead.entries or 0) >= limit.SURE_ENTRIES
+
+
+def growing_resources(evidence: Evidence) -> Iterator[Ruling]:
+    for name, trend in evidence.attribution.rising_resources.items():
+        if trend.slowing:
+            yield Ruling("inconclusive", "slowing", meter=name)
+        elif evidence.is_enough_to_accuse and trend.rise >= limit.SURE_ENTRIES:
+            yield Ruling("leak", "resource", meter=name)
+        else:
+            yield Ruling("inconclusive", "too short to accuse", meter=name)
+
+
+def growing_memory(evidence: Evidence) -> Iterator[Ruling]:
+    """The growth that no holder with a length accounts for."""
+    seen = evidence.attribution
+    memory, followed = seen.memory, bytes_of(seen.leads(Status.GROWING, Status.SLOWING))
+    excess = memory.slope - seen.allowed
+    if not memory.rising or memory.slowing or (seen.allowed and memory.low <= seen.allowed):
+        return
+    if followed >= limit.MOST * excess:
+        return
+    inferred = seen.leads(Status.INFERRED)
+    is_large = memory.gain >= limit.PAGE_NOISE_BYTES
+    # Noise that drifts can pass for a slope. The smaller the growth, the straighter it has to be.
+    is_clear = excess >= limit.SMALLEST_UNEXPLAINED_RATE and memory.low > limit.STRAIGHT * memory.slope
+    is_exact = bytes_of(inferred) > limit.MOST * excess and memory.low > limit.EXACT * memory.slope
+    if not (is_clear or is_exact or is_large):
+        return
+    held = [lead for lead in inferred if lead.finding.is_held]
+    if is_writing_to_allocated_memory(seen):
+        yield Ruling("inconclusive", "pages", meter=column.OUTSIDE)
+    elif bytes_of(held) > limit.MOST * excess:
+        enough = evidence.is_enough_to_accuse
+        yield Ruling("leak", "memory") if enough else Ruling("inconclusive", "too short to accuse", held[0])
+    else:
+        enough = evidence.is_enough_without_holder
+        yield Ruling("leak", "memory") if enough else Ruling("inconclusive", "no holder")
+
+
+def is_writing_to_allocated_memory(seen: Attribution) -> bool:
+    """As when a large buffer that was set aside at the start is filled bit by bit."""
+    return seen.counted_pages == [column.OUTSIDE] and seen.last(column.UNTOUCHED) > 0
+
+
+def doubts(evidence: Evidence) -> Iterator[Ruling]:
+    """What stands in the way of a clean verdict. Some hold a run up only while it can go on."""
+    seen, goes_on = evidence.attribution, not evidence.is_complete
+    if seen.steps < limit.FEWEST_CLEAN_STEPS:
+        yield Ruling("inconclusive", "too few steps")
+    if not (seen.plan.budget and seen.memory.high <= seen.allowed):
+        yield from (Ruling("inconclusive", "slowing", lead) for lead in seen.leads(Status.SLOWING))
+        for lead in seen.leads(Status.OPEN):
+            if goes_on or lead.gained >= limit.FEWEST_ENTRIES:
+                yield Ruling("inconclusive", "too short to accuse", lead)
+        yield from (Ruling("inconclusive", "covered", lead) for lead in covered_leads(seen))
+    for name, trend in seen.unexcused_resources.items():
+        if goes_on and trend.gain > 0:
+            yield Ruling("inconclusive", "too short to accuse", meter=name)
+    for name, trend in seen.pages.items():
+        # Address space alone costs nothing, and is reserved in large pieces.
+        noise = seen.page_noise(name) * (1 if goes_on else limit.FINAL_PAGE_NOISE)
+        noise = limit.PAGE_NOISE_BYTES if trend.rising else noise
+        has_jumped = trend.gain > noise and (name != column.MAPPED or goes_on or trend.rising)
+        creeps = goes_on and (trend.may_jump or (trend.rising and trend.gain >= limit.PAGE_CREEP_BYTES))
+        if (has_jumped or creeps) and trend.slope > seen.allowed:
+            yield Ruling("inconclusive", "pages", meter=name)
+    yield from doubts_about_memory(evidence)
+
+
+def covered_leads(seen: Attribution) -> Iterator[Lead]:
+    """Most steps left one of these, and the error in an excused holder's bytes could hide them."""
+    margin = bytes_of(seen.excused) * limit.ESTIMATE_ERROR + seen.unexplained
+    for lead in seen.leads(Status.INFERRED, Status.UNSUPPORTED) if seen.excused else ():
+        if seen.is_frequent(lead) and lead.finding.bytes_per_step <= margin:
+            yield lead
+
+
+def doubts_about_memory(evidence: Evidence) -> Iterator[Ruling]:
+    seen = evidence.attribution
+    memory, excess = seen.memory, seen.memory.slope - seen.allowed
+    if evidence.is_complete:
+        tolerance = max(limit.FINAL_TOLERANCE, limit.ONE_OFF_BYTES / max(seen.steps - seen.start, 1))
+        negligible = limit.TOLERANCE if memory.slowing else limit.NEGLIGIBLE_RATE
+        is_unmistakable = memory.low > limit.MOST * memory.slope and excess > negligible
+        is_steady = evidence.end is not End.STEPS and not memory.slowing
+        least = limit.CREEP_BYTES if is_steady else limit.PAGE_NOISE_BYTES
+        creeps = is_unmistakable or (memory.rising and excess > 0 and memory.gain >= least)
+    else:
+        tolerance = limit.TOLERANCE
+        creeps = memory.gain >= limit.CREEP_BYTES and (excess > 0 or not seen.allowed)
+    if creeps:
+        yield Ruling("inconclusive", "slowing" if memory.slowing else "no holder")
+    if memory.high - seen.allowed > tolerance or (memory.may_jump and evidence.end is not End.STEPS):
+        yield Ruling("inconclusive", "noise")

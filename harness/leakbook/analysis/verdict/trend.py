@@ -5,75 +5,100 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean, linear_regression, median
 
+from leakbook.analysis.verdict import thresholds as limit
+
 Point = tuple[float, float]
 
-BLOCKS = 8
-FEWEST_POINTS = 4
 STUDENT_T = {2: 31.60, 3: 12.92, 4: 8.610, 5: 6.869, 6: 5.959}
-"""For a 99.9% interval, by degrees of freedom."""
-SLOWING = 0.8
-FEWEST_JUMPS = 4
+"""For an interval of CONFIDENCE, by degrees of freedom. SciPy would take longer to load than a look does."""
 
 
 @dataclass(frozen=True)
 class Trend:
-    """Rates are per step."""
+    """A line through the lowest sample of each block. Rates are per step."""
 
     slope: float = 0.0
     low: float = 0.0
     high: float = 0.0
+    """The confidence interval of the slope."""
     rise: float = 0.0
     """From the first floor to the last."""
-    fading: bool = False
+    gain: float = 0.0
+    """From the highest floor of the first half to the last."""
+    spread: float = 0.0
+    """From the lowest floor to the highest."""
+    rising: bool = False
+    slowing: bool = False
     """It rose more slowly at the end than at the start."""
-
-    @property
-    def rising(self) -> bool:
-        return self.low > 0
-
-    def within(self, tolerance: float) -> bool:
-        return -tolerance <= self.low and self.high <= tolerance
+    may_jump: bool = False
+    """It lies still, but so far it has jumped after every such flat."""
 
 
 def fit(steps: Sequence[float], values: Sequence[float], start: float = 0) -> Trend:
     """The trend from step `start` on. Missing values are NaN."""
     points = [(x, y) for x, y in zip(steps, values, strict=True) if not math.isnan(y)]
-    window = points[bisect_left(points, (start, -math.inf)) :]
-    if len(window) < FEWEST_POINTS:
+    window = since(points, start)
+    if len(window) < limit.FEWEST_POINTS:
         return Trend()
+    trend = trend_of(window)
+    if (trend.low > 0 and not trend.slowing) or not gains_like_a_table(points):
+        return trend
+    # A table that doubles is flat almost everywhere. Only a longer stretch shows that it keeps pace.
+    stretch = since(points, points[-1][0] / 2**limit.DOUBLINGS)
+    never_falls = all(later[1] >= earlier[1] - limit.STAIR_DIP for earlier, later in pairwise(stretch))
+    if trend.rise <= limit.STAIR_DIP:
+        return replace(trend, may_jump=never_falls)
+    longer = trend_of(stretch)
+    if never_falls and trend.low <= 0:
+        return replace(longer, rising=True, slowing=False)
+    return longer if longer.low > 0 and not longer.slowing else trend
+
+
+def trend_of(window: Sequence[Point]) -> Trend:
     floors = block_floors(window)
+    trend, rates = line_through(floors), [rate(*pair) for pair in pairwise(floors)]
+    # A table that resizes, or a rare event, widens the interval. Yet no block ends lower than the last.
+    climbs = min(rates) >= 0 and sum(each > 0 for each in rates) >= limit.FEWEST_CLIMBS
+    slowing = is_slowing(floors) or has_just_stopped(window, floors)
+    return replace(trend, rising=trend.low > 0 or climbs, slowing=slowing)
+
+
+def since(points: Sequence[Point], start: float) -> Sequence[Point]:
+    return points[bisect_left(points, (start, -math.inf)) :]
+
+
+def line_through(floors: Sequence[Point]) -> Trend:
     xs, ys = zip(*floors, strict=True)
     slope, intercept = linear_regression(xs, [y - ys[0] for y in ys])
     scatter = sum((y - ys[0] - intercept - slope * x) ** 2 for x, y in floors) / (len(floors) - 2)
     middle = fmean(xs)
     margin = STUDENT_T[len(floors) - 2] * math.sqrt(scatter / sum((x - middle) ** 2 for x in xs))
-    rates = [rate(*pair) for pair in pairwise(floors)]
-    low, high, rise = slope - margin, slope + margin, ys[-1] - ys[0]
+    gain = ys[-1] - max(ys[: len(ys) // 2])
+    return Trend(slope, slope - margin, slope + margin, ys[-1] - ys[0], gain, max(ys) - min(ys))
 
-    # A table that resizes widens the interval, yet every block still ends higher than the last.
-    if len(floors) == BLOCKS and min(rates) > max(low, median(rates) / 2, 0):
-        low = min(*rates, slope)
-    if low <= 0 and (stairs := staircase_rate(points)):
-        # On one long flat, only more steps can tell whether another jump comes.
-        return Trend(stairs, stairs / 2, stairs * 2, rise) if rise > stairs else Trend(high=stairs * 2)
 
-    half = len(floors) // 2
-    slowing = median(rates[-half + 1 :]) < SLOWING * median(rates[: half - 1])
-    slowing &= rate(floors[-half], floors[-1]) < SLOWING * rate(floors[0], floors[half - 1])
-    return Trend(slope, low, high, rise, slowing or has_just_stopped(window, floors))
+def is_slowing(floors: Sequence[Point]) -> bool:
+    rates, half = [rate(*pair) for pair in pairwise(floors)], len(floors) // 2
+    # The medians are deaf to one resize, and the means to flats between rare events.
+    in_median = median(rates[-half + 1 :]) < limit.SLOWING_RATIO * median(rates[: half - 1])
+    in_mean = rate(floors[-half], floors[-1]) < limit.SLOWING_RATIO * rate(floors[0], floors[half - 1])
+    if (in_median and in_mean) or len(rates) < limit.FEWEST_POINTS:
+        return in_median and in_mean
+    change = line_through([(x, each) for (x, _), each in zip(floors, rates, strict=False)])
+    return change.high < 0 and -change.rise > limit.SLIGHT_SLOWING * fmean(rates)
 
 
 def has_just_stopped(window: Sequence[Point], floors: Sequence[Point]) -> bool:
     """It ends further below its earlier line than it has ever been, which the floors are too few to show."""
-    (first, base), earlier = floors[0], floors[len(floors) * 5 // 8]
+    (first, base), earlier = floors[0], floors[len(floors) // 2 + 1]
     slope = rate(floors[0], earlier)
-    usual = min(y - base - slope * (x - first) for x, y in window if x <= earlier[0])
+    usual_dip = min(y - base - slope * (x - first) for x, y in window if x <= earlier[0])
     expected = slope * (window[-1][0] - first)
-    return window[-1][1] - base < 0.96 * expected + 3 * usual
+    return window[-1][1] - base < (1 - limit.STOPPED_SHORTFALL) * expected + limit.NOISE_MULTIPLE * usual_dip
 
 
 def rate(first: Point, last: Point) -> float:
@@ -82,7 +107,7 @@ def rate(first: Point, last: Point) -> float:
 
 def block_floors(points: Sequence[Point]) -> list[Point]:
     """Blocks span equal numbers of steps, as far as there are samples to fill them."""
-    blocks = min(BLOCKS, len(points))
+    blocks = min(limit.BLOCKS, len(points))
     first, span = points[0][0], points[-1][0] - points[0][0]
     cuts = [0]
     for block in range(1, blocks):
@@ -91,29 +116,24 @@ def block_floors(points: Sequence[Point]) -> list[Point]:
     return [min(points[a:b], key=lambda point: point[1]) for a, b in pairwise([*cuts, len(points)])]
 
 
-def staircase_rate(points: Sequence[Point]) -> float | None:
-    """A table that doubles is flat almost everywhere, but gains in proportion to the steps."""
-    last = points[-1][0]
-    if any(later[1] < earlier[1] - 4096 for earlier, later in pairwise(points) if earlier[0] > last / 16):
-        return None
-    # Pools that grow fourfold, or several tables out of step, are even only over longer stretches.
-    return proportional_rate(points, 2, 4) or (
-        proportional_rate(points, 4, 4) if still_jumps(points) else None
-    )
+def gains_like_a_table(points: Sequence[Point]) -> bool:
+    """Pools that grow fourfold, or several tables out of step, are even only over longer stretches."""
+    return gains_in_proportion(points, 2) or (still_jumps(points) and gains_in_proportion(points, 4))
 
 
-def proportional_rate(points: Sequence[Point], factor: int, stretches: int) -> float | None:
-    """If each stretch, `factor` times as long as the one before, gains about that much more."""
-    ends = (points[-1][0] / factor**power for power in range(stretches, -1, -1))
+def gains_in_proportion(points: Sequence[Point], factor: int) -> bool:
+    """Each stretch, `factor` times as long as the one before, gains about that much more."""
+    ends = (points[-1][0] / factor**power for power in range(limit.DOUBLINGS, -1, -1))
     marks = [points[bisect_left(points, (end, -math.inf))] for end in ends]
     gains = [later[1] - earlier[1] for earlier, later in pairwise(marks)]
-    least, most = factor**0.58, factor**1.6
-    even = gains[0] > 0 and all(least * was <= now <= most * was for was, now in pairwise(gains))
-    return rate(marks[0], marks[-1]) if even else None
+    least, most = (factor**power for power in limit.PROPORTION)
+    return gains[0] > 0 and all(least * was <= now <= most * was for was, now in pairwise(gains))
 
 
 def still_jumps(points: Sequence[Point]) -> bool:
     """Its latest flat is no longer, for its place in the run, than the earlier ones."""
     base, last = points[0][1], points[-1][0]
-    jumps = [x for (_, was), (x, now) in pairwise(points) if x > last / 256 and now - was > (now - base) / 10]
-    return len(jumps) >= FEWEST_JUMPS and last / jumps[-1] <= 1.1 * max(b / a for a, b in pairwise(jumps))
+    stairs = pairwise(since(points, last / 4**limit.DOUBLINGS))
+    jumps = [x for (_, was), (x, now) in stairs if now - was > (now - base) * limit.STAIR_SHARE]
+    longest = max((later / earlier for earlier, later in pairwise(jumps)), default=0)
+    return len(jumps) >= limit.DOUBLINGS and last / jumps[-1] <= limit.LONGEST_FLAT * longest

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.machinery
 import json
 import os
@@ -13,14 +14,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .meters import Meters
-from .stacks import format_failure
+from .heap.bulk import Bulk
+from .meters import Meters, clear_type_cache, collect
+from .segments import note_segments
+from .stacks import format_failure, stack_of
 from .steps import Steps
 from .tracing import Tracer
 
 if TYPE_CHECKING:
+    from .clock import Clock
     from .heap.walk import Walk
-    from .watch import Watcher
+    from .holders.holder import Holder
+    from .holders.stores import StoreTracer
 
 
 class Agent:
@@ -30,10 +35,13 @@ class Agent:
         self.steps = steps or Steps()
         self.meters = Meters()
         self.tracer = Tracer()
+        self.bulk = Bulk()
         self.walk: Walk | None = None
-        self.watcher: Watcher | None = None
+        self.holders: dict[str, Holder] = {}
+        self.store_tracer: StoreTracer | None = None
+        self.clock: Clock | None = None
         self.warnings: Counter[tuple[str, str, int]] = Counter()
-        self.is_answering = self.is_watching = False
+        self.is_answering = False
         self.failure: BaseException | None = None
 
     def serve(self, address: str) -> None:
@@ -59,17 +67,21 @@ class Agent:
         return json.dumps(reply).encode() + b"\n"
 
     @contextmanager
-    def as_guest(self) -> Iterator[None]:
+    def as_guest(self, address: str) -> Iterator[None]:
         """For a process that lives on afterwards, and must be left as it was found."""
         self.count_warnings()
         import threading
 
         tracers = sys.gettrace(), threading.gettrace()
+        stop_noting_segments = note_segments(os.path.dirname(address))
+        self.meters.may_freeze = not gc.get_freeze_count()  # there is no unfreezing ours alone
         try:
             yield
         finally:
-            if self.watcher and self.is_watching:
-                self.on_unwatch()
+            stop_noting_segments()
+            if self.store_tracer:
+                self.store_tracer.stop()
+            self.holders.clear()
             if self.tracer.tracker:
                 self.tracer.stop()
             self.release_walk()
@@ -110,18 +122,43 @@ class Agent:
         # Meters go first, as they collect. A weak table lists garbage too, and longer batches leave more.
         readings = self.meters.read(self.steps.own_tasks())
         gauges = {f"gauge:{name}": value for name, value in self.steps.gauges().items()}
-        return {**readings, **gauges, **(self.watcher.lengths() if self.watcher else {})}
+        return {**readings, **gauges, **self.on_lengths()}
 
-    def on_snapshot(self, path: str, whole: bool, keep: bool) -> None:
+    def on_collect(self) -> None:
+        clear_type_cache()
+        collect()
+
+    def on_lengths(self) -> dict[str, int]:
+        return {f"holder:{name}": each.length() for name, each in self.holders.items() if each.containers}
+
+    def on_idle(self, seconds: float) -> None:
+        self.steps.idle(seconds)
+
+    def on_move_clock(self, seconds: float) -> None:
+        with self.tracer.own_imports():
+            from .clock import Clock
+
+        self.clock = self.clock or Clock()
+        self.clock.offset += seconds
+
+    def on_trim(self, names: list[str]) -> None:
+        for name in self.holders.keys() & names:
+            for container in self.holders[name].containers:
+                container.trim()
+
+    def on_greet(self) -> None:
+        """An answer shows that this thread gets turns."""
+
+    def on_snapshot(self, path: str, whole: bool, last: bool) -> None:
         with self.tracer.own_imports():
             from .heap.walk import Walk
 
         self.release_walk()
-        walk = self.walk = Walk(None if whole else self.meters.bulk)
+        walk = self.walk = Walk(None if whole else self.bulk)
         with self.meters.everything_visible() as young:
             walk.run(self.steps, self.meters.loops, young)
         walk.write(path)
-        if not keep:
+        if not last:
             self.release_walk()
 
     def release_walk(self) -> None:
@@ -142,23 +179,37 @@ class Agent:
         self.tracer.peek(wanted, path)
 
     def on_watch(self, watches: list[dict[str, Any]]) -> None:
+        """The addresses are those of the last snapshot."""
         with self.tracer.own_imports():
-            from .watch import Watcher
+            from .holders.holder import Holder
 
         assert self.walk
-        self.watcher = Watcher(watches, self.walk.objects_at)
+        wanted = {address for each in watches for address in (*each["addresses"], each["owner"])}
+        objects = self.walk.objects_at(wanted)
+        self.holders.update({each["name"]: Holder(each, objects) for each in watches if each["addresses"]})
         self.release_walk()
-        self.is_watching = True
-        self.watcher.start()
 
-    def on_seen_enough(self) -> bool:
-        assert self.watcher
-        return self.watcher.seen_enough()
+    def on_trace_stores(self, names: list[str], descriptors: bool) -> None:
+        with self.tracer.own_imports():
+            from .holders.stores import StoreTracer
 
-    def on_unwatch(self) -> dict[str, Any]:
-        assert self.watcher
-        self.is_watching = False
-        return self.watcher.stop()
+        self.store_tracer = StoreTracer([self.holders[n] for n in names if n in self.holders], descriptors)
+        self.store_tracer.start()
+
+    def on_fewest_stores(self) -> int | None:
+        assert self.store_tracer
+        return self.store_tracer.fewest_stores()
+
+    def on_stop_tracing_stores(self, names: list[str]) -> dict[str, Any]:
+        assert self.store_tracer
+        tracer, self.store_tracer = self.store_tracer, None
+        tracer.stop()
+        threads = [frame for frame in sys._current_frames().values() if frame is not sys._getframe()]
+        return {
+            "holders": {name: self.holders[name].report() for name in names if name in self.holders},
+            "opened": tracer.still_open().most_common(),
+            "threads": [stack_of(frame, frame.f_lineno) for frame in threads],
+        }
 
     def on_interpreter(self) -> dict[str, Any]:
         return {

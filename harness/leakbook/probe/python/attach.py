@@ -6,20 +6,30 @@ import os
 import signal
 from _thread import start_new_thread  # before gevent can replace it; `threading` never lists this thread
 from contextlib import suppress
+from time import sleep
 
 from .agent import Agent
+from .segments import note_segments
+
+ERRAND_SECONDS = 0.05
+"""A process that ends this soon never connects. By then a new worker has also closed what it inherited."""
 
 
-def attach() -> None:
-    address = os.environ["LEAKBOOK_CHANNEL"]
+def attach(address: str) -> None:
+    note_segments(os.path.dirname(address))
+    connect(address)
+    attach_to_forks(address)
 
-    def serve(agent: Agent) -> None:
+
+def attach_to_forks(address: str) -> None:
+    os.register_at_fork(after_in_child=lambda: connect(address))
+
+
+def connect(address: str) -> None:
+    def serve() -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # they are the program's
+        sleep(ERRAND_SECONDS)
         with suppress(OSError):  # leakbook has no use for this process
-            agent.serve(address)
+            Agent().serve(address)
 
-    def connect() -> None:
-        start_new_thread(serve, (Agent(),))
-
-    connect()
-    os.register_at_fork(after_in_child=connect)
+    start_new_thread(serve, ())

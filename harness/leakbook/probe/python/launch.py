@@ -23,11 +23,16 @@ if __name__ == "__main__":
     if sys.version_info < (3, 9):  # noqa: UP036
         sys.exit("leakbook measures Python 3.9 or newer. Name another interpreter with --python.")
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(os.path.realpath(__file__))]
-    address, status = os.environ.pop("LEAKBOOK_CHANNEL"), 0
-    if sys.argv[1:]:
-        import json
+    import json
 
-        status = load("pytest_session").serve_tests(address, **json.loads(sys.argv.pop()))
+    address, status = os.environ["LEAKBOOK_CHANNEL"], 0
+    os.environ.update(json.loads(os.environ.pop("LEAKBOOK_FOR_CHILDREN")))
+    load("segments").note_segments(os.path.dirname(address))
+    load("attach").attach_to_forks(address)
+    if "LEAKBOOK_READS" in os.environ:
+        load("reads").note_reads(os.environ["LEAKBOOK_READS"])
+    if sys.argv[1:]:
+        status = load("testing.session").serve_tests(address, **json.loads(sys.argv.pop()))
     else:
         load("agent").Agent().serve(address)
     sys.stdout.flush()

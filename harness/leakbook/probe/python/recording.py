@@ -5,19 +5,34 @@ from __future__ import annotations
 import atexit
 import json
 import os
+import sys
 import threading
+from contextlib import suppress
+from time import time
 
 from .agent import Agent
 
+IMPORT_TIMES = "imports"
 MOST_PROCESSES = 16
 """A test suite may start thousands, and each would pay for the profiler."""
 
 
+class ImportLog:
+    """A finder that finds nothing. It notes when each import starts, in this process and in its forks."""
+
+    def __init__(self, folder: str) -> None:
+        self.path = os.path.join(folder, IMPORT_TIMES)
+
+    def find_spec(self, *_: object) -> None:
+        with suppress(OSError), open(self.path, "a") as times:
+            times.write(f"{time()}\n")
+
+
 def record(folder: str, memray_home: str) -> None:
-    if (
-        not os.path.isdir(folder)
-        or sum(name.endswith(".bin") for name in os.listdir(folder)) >= MOST_PROCESSES
-    ):
+    if not os.path.isdir(folder):
+        return
+    sys.meta_path.insert(0, ImportLog(folder))
+    if sum(name.endswith(".bin") for name in os.listdir(folder)) >= MOST_PROCESSES:
         return
     agent, pid = Agent(), os.getpid()
     try:

@@ -10,6 +10,7 @@ import io
 import os
 import resource
 import sys
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
@@ -176,6 +177,15 @@ class Steps:
         from asyncio import gather
 
         await gather(*map(self.repeat_async, shares))
+
+    def idle(self, seconds: float) -> None:
+        """No step runs, while the program's own threads, tasks and timers do."""
+        self.phase = "a pause between steps"
+        if self.loop:
+            self.wait(sys.modules["asyncio"].sleep(seconds))
+        else:
+            time.sleep(seconds)
+        self.phase = "sampling"
 
     def gauges(self) -> dict[str, float]:
         if "gauges" not in self.functions:

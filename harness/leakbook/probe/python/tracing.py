@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from array import array
@@ -10,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .meters import clear_type_cache, libc, uses_pymalloc
+from .allocators import libc, uses_pymalloc
+from .meters import clear_type_cache, collect
 from .stacks import Refusal
 
 M_PERTURB = -6
@@ -60,14 +60,14 @@ class Tracer:
             trace_python_allocators=every_block and uses_pymalloc(),
             memory_interval_ms=CURVE_INTERVAL_MS,
         )
-        gc.collect()  # empties the free lists, so that every new object gets a block that memray sees
+        collect()  # empties the free lists, so that every new object gets a block that memray sees
         if every_block:  # wipe new blocks, or a stale pointer in one would pass for a reference
             mallopt(M_PERTURB, 0xFF)
         self.tracker.__enter__()
 
     def stop(self) -> None:
         clear_type_cache()
-        gc.collect()
+        collect()
         self.tracker.__exit__(None, None, None)
         self.tracker = None
         mallopt(M_PERTURB, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 from collections.abc import Callable
@@ -31,6 +32,7 @@ class CPython:
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONFAULTHANDLER": "1",
             "PYTHONUNBUFFERED": "1",
+            "LEAKBOOK_FOR_CHILDREN": json.dumps(self.attach_env()),  # the launcher sets these, once it runs
         }
         if not stock:
             # Every object comes from malloc, and no thread keeps freed chunks that would count as in use.

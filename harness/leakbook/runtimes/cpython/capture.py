@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from bisect import bisect
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 from pathlib import Path
@@ -13,13 +14,13 @@ from memray import AllocationRecord, AllocatorType, FileReader
 
 from leakbook.model.graph import Column
 from leakbook.model.results import Frame, Stack
-from leakbook.model.run import Table
+from leakbook.model.samples import Table
 from leakbook.probe.python.stacks import is_ours
 from leakbook.runtimes.sources import TEST_RUNNER, Sources
 
 RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}
 CURVE_POINTS = 400
-BOOKKEEPERS = ("agent", "meters", "tracing")
+BOOKKEEPERS = ("agent", "allocators", "meters", "tracing")
 INTERPRETER_CALL = re.compile(
     r"_?PyObject_\w*[cC]all|_PyEval|cfunction_|method_vectorcall|ffi_|_?ctypes|trace_call"
 )
@@ -110,12 +111,12 @@ def native_stack(capture: Path, near: Stack, sources: Sources) -> Stack:
     return (*takewhile(lambda frame: not INTERPRETER_CALL.match(frame.function), past_allocator), *near)
 
 
-def memory_curve(capture: Path, until: float) -> Table:
-    """What memray saw after the steps had ended would look like levelling off."""
+def memory_curve(capture: Path, marks: Sequence[float]) -> Table:
+    """memray's last reading before each of these times. Between them its heap holds garbage too."""
     with FileReader(capture) as reader:
-        points = list(reader.get_memory_snapshots())
-    points = points[: sum(point.time <= until * 1000 for point in points) + 1]
-    points = points[:: len(points) // CURVE_POINTS + 1]
+        readings = list(reader.get_memory_snapshots())
+    times = [reading.time / 1000 for reading in readings]
+    points = [readings[max(bisect(times, mark) - 1, 0)] for mark in marks] if readings else []
     return {
         "seconds": [(point.time - points[0].time) / 1000 for point in points],
         "heap": [point.heap for point in points],

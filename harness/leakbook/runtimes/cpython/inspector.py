@@ -7,28 +7,33 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from leakbook.model.contracts import Channel, Description, Sighting, Watch
+from leakbook.model.contracts import Channel, Description, SnapshotPair, StoreTrace, Watch
 from leakbook.model.results import Frame, Stack
-from leakbook.model.run import Table
+from leakbook.model.samples import Table
+from leakbook.runtimes.holders import holder_report
+from leakbook.runtimes.inspector import ProbeInspector
 from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.written_names import with_written_warnings
 
-if TYPE_CHECKING:
-    from leakbook.model.graph import HeapGraph
+CURVE_TICK_SECONDS = 0.012
+"""memray notes the heap every 5 ms. After this long at rest, it has noted the collected heap."""
 
 
-class CPythonInspector:
+class CPythonInspector(ProbeInspector):
     """The decoders are imported where they are used: a clean run needs neither memray nor the graph."""
 
     def __init__(self, channel: Channel, scratch: Path, find_memray: Callable[[str], Path]) -> None:
-        self.call = channel.call
-        self.scratch = scratch
+        super().__init__(channel, scratch)
         self.find_memray = find_memray
         self.capture = scratch / "trace.bin"
+        self.whole = self.traced = False
+        self.marks: list[float] = []
 
     @cached_property
     def interpreter(self) -> dict[str, Any]:
@@ -40,11 +45,7 @@ class CPythonInspector:
         return Sources(self.interpreter["path"], self.interpreter["standard_library"])
 
     def sample(self) -> dict[str, float]:
-        readings: dict[str, float] = self.call("sample")
-        return readings
-
-    def settle(self) -> None:
-        self.call("settle")
+        return self.readings("sample")
 
     def unsettle(self) -> None:
         self.call("unsettle")
@@ -57,37 +58,48 @@ class CPythonInspector:
         self.load_memray()
         self.call("start_trace", path=str(capture), every_block=every_block, native=native)
 
-    def compare(self, advance: Callable[[], None], *, whole: bool) -> tuple[HeapGraph, HeapGraph, bool]:
+    def start_comparison(self, *, whole: bool, traced: bool) -> None:
+        self.whole, self.traced = whole, traced
+        if traced:
+            self.load_memray()  # first, or its modules would show as growth
+        self.call("snapshot", path=str(self.scratch / "before.heap"), whole=whole, last=False)
+        if traced:
+            self.start_trace(self.scratch / "trace.bin", every_block=True)
+
+    def stop_comparison(self) -> SnapshotPair:
         from leakbook.runtimes.cpython.blocks import add_blocks, read_contents
         from leakbook.runtimes.cpython.capture import surviving_blocks
         from leakbook.runtimes.cpython.snapshot import Snapshot
 
-        before, after = self.scratch / "before.heap", self.scratch / "after.heap"
-        self.load_memray()  # first, or its modules would show as growth
-        self.call("snapshot", path=str(before), whole=whole, keep=False)
-        self.start_trace(self.scratch / "trace.bin", every_block=True)
-        advance()
-        self.call("stop_trace")
-        blocks = surviving_blocks(self.capture, self.sources)
-        contents = read_contents(blocks, self.call, self.scratch)  # before the walk disturbs them
+        blocks = None
+        if self.traced:
+            self.call("stop_trace")
+            # In a fork of a traced process, memray may write stacks that it cannot read back.
+            with suppress(RuntimeError):
+                blocks = surviving_blocks(self.capture, self.sources)
+        if blocks is not None:
+            contents = read_contents(blocks, self.call, self.scratch)  # before the walk disturbs them
         with ThreadPoolExecutor(1) as meanwhile:
-            first = meanwhile.submit(Snapshot, before, self.sources)
-            self.call("snapshot", path=str(after), whole=whole, keep=True)
-        snapshot = Snapshot(after, self.sources)
-        return first.result().graph, add_blocks(snapshot, blocks, contents), snapshot.left_out
+            before = meanwhile.submit(Snapshot, self.scratch / "before.heap", self.sources)
+            self.call("snapshot", path=str(self.scratch / "after.heap"), whole=self.whole, last=True)
+        after = Snapshot(self.scratch / "after.heap", self.sources)
+        graph = add_blocks(after, blocks, contents) if blocks is not None else after.graph
+        return SnapshotPair(before.result().graph, graph, after.left_out)
 
-    def follow(
-        self, watches: Sequence[Watch], advance: Callable[[], bool]
-    ) -> tuple[dict[str, Sighting], list[tuple[Stack, int]]]:
-        self.call("watch", watches=[asdict(watch) for watch in watches])
-        while not self.call("seen_enough") and advance():
-            pass
-        seen = self.call("unwatch")
-        sightings = {
-            name: Sighting(**report | {"stack": self.sources.stack(report["stack"])})
-            for name, report in seen["holders"].items()
+    def watch(self, watches: Sequence[Watch]) -> None:
+        self.call("watch", watches=list(map(asdict, watches)))
+
+    def stop_store_trace(self) -> StoreTrace:
+        seen = self.call("stop_tracing_stores", names=[each.name for each in self.traced_watches])
+        sources, threads = self.sources, list(map(self.sources.stack, seen["threads"]))
+        holders = {
+            watch.name: holder_report(
+                watch, report, sources.stack(report["stack"]), threads, sources, "python"
+            )
+            for watch in self.traced_watches
+            if (report := seen["holders"].get(watch.name))
         }
-        return sightings, [(self.sources.stack(stack), count) for stack, count in seen["opened"]]
+        return StoreTrace(holders, [(sources.stack(stack), count) for stack, count in seen["opened"]])
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         from leakbook.runtimes.cpython.capture import native_stack
@@ -110,12 +122,16 @@ class CPythonInspector:
     def start_profile(self, capture: Path) -> None:
         self.start_trace(capture)
 
+    def mark_profile(self) -> None:
+        self.call("collect")
+        time.sleep(CURVE_TICK_SECONDS)
+        self.marks.append(time.time())
+
     def stop_profile(self) -> Table:
-        ended = time.time()
         self.call("stop_trace")
         from leakbook.runtimes.cpython.capture import memory_curve
 
-        return memory_curve(self.capture, ended)
+        return memory_curve(self.capture, self.marks)
 
     def describe(self) -> Description:
         facts = self.call("describe")
@@ -126,7 +142,9 @@ class CPythonInspector:
             for category, file, line, count in facts["warnings"]
         )
         versions = imported_versions(facts["files"], folders)
-        return Description(self.interpreter["name"], versions, files, folders, warnings)
+        return with_written_warnings(
+            Description(self.interpreter["name"], versions, files, folders, warnings)
+        )
 
 
 def imported_versions(files: list[str], folders: Sequence[Path]) -> dict[str, str]:

@@ -13,9 +13,11 @@ from memray import FileReader
 
 from leakbook.model.contracts import Description
 from leakbook.model.results import Stack
-from leakbook.model.run import Table
+from leakbook.model.samples import Table
 from leakbook.runtimes.cpython.capture import CURVE_POINTS, target_stack
 from leakbook.runtimes.cpython.inspector import CPythonInspector
+
+IMPORTER = "<frozen importlib"
 
 
 @dataclass
@@ -27,9 +29,14 @@ class Recording:
     curve: np.ndarray[Any, Any]
     """Rows of time since the epoch, heap and RSS."""
     pid: int = 0
+    patience: float = 0
+    is_closed: bool = False
 
     def call(self, operation: str, /, **arguments: Any) -> Any:
         return self.answers[operation]
+
+    def is_responsive(self) -> bool:
+        return True
 
     def close(self) -> None:
         """There is no line."""
@@ -42,11 +49,16 @@ class Recording:
         return self.inspector.describe()
 
     def at_peak(self) -> list[tuple[Stack, int]]:
+        """What was in use at the heap's highest, without what imports had allocated."""
         sources = self.inspector.sources
         with FileReader(self.capture) as reader:
             records = reader.get_high_watermark_allocation_records(merge_threads=True)
             sites = [(target_stack(each.stack_trace(), sources), each.size) for each in records]
-        return sites
+        return [
+            (stack, size)
+            for stack, size in sites
+            if not any(each.file.startswith(IMPORTER) for each in stack)
+        ]
 
 
 def read_recordings(folder: Path) -> list[Recording]:

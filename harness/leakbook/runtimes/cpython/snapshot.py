@@ -72,6 +72,7 @@ class Snapshot:
             kinds=(*kinds, Kind("root")),
             labels=labels,
             stacks=(),
+            mechanisms=implied_mechanisms(labels),
             address=address,
             kind=kind,
             size=np.where(entries > 0, size, chunk_size(size)),
@@ -110,6 +111,11 @@ def shareable_label(label: str, made_up: set[str]) -> str:
         return label
     first_word = label.partition(" ")[0]
     return f"{first_word} {'variable' if first_word in ('closure', 'local') else DYNAMIC_FUNCTION}"
+
+
+def implied_mechanisms(labels: tuple[str, ...]) -> dict[str, str]:
+    context = NEVER_SHOWN[columns.CONTEXT_VARIABLE]
+    return {".loggerDict": "logger"} | {label: context for label in labels if label.startswith(context)}
 
 
 def read_labels(

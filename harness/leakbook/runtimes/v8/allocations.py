@@ -15,7 +15,7 @@ from leakbook.model.graph import HeapGraph, Kind, lookup
 from leakbook.model.results import Frame, Stack
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import Dump
-from leakbook.runtimes.v8.locations import NO_FILE, PROBE, script_path
+from leakbook.runtimes.v8.locations import NO_FILE, PROBE_FOLDER, script_path
 
 LONGEST_FUNCTION = 2000
 LITERALS = {
@@ -102,7 +102,7 @@ class Allocations:
         while node in self.calls:
             function, node = self.calls[node]
             name, path, _, _ = self.functions[function]
-            if path.endswith(PROBE):  # what it asked of the runtime is none of the program's doing
+            if PROBE_FOLDER in path:  # what it asked of the runtime is none of the program's doing
                 return tuple(frames) if any(frame.origin != "runtime" for frame in frames) else ()
             if path != NO_FILE:
                 frames.append(self.frame(function, sign))

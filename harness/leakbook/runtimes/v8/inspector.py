@@ -5,17 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leakbook.model.contracts import Channel, Description, Sighting, Watch
+from leakbook.model.contracts import Channel, Description, SnapshotPair, StoreTrace, Watch
 from leakbook.model.results import Frame, Stack
-from leakbook.model.run import Table
+from leakbook.model.samples import Table
+from leakbook.runtimes.holders import holder_report
+from leakbook.runtimes.inspector import ProbeInspector
 from leakbook.runtimes.sources import Sources
-from leakbook.runtimes.v8.bounds import declared_bound, evicts_at
-from leakbook.runtimes.v8.locations import PACKAGES, PROBE, packages_of, script_path, versions_of
+from leakbook.runtimes.v8.locations import PACKAGES, PROBE_FOLDER, packages_of, script_path, versions_of
+from leakbook.runtimes.written_names import with_written_warnings
 
 if TYPE_CHECKING:
     from leakbook.model.graph import HeapGraph
@@ -33,29 +36,27 @@ OUTSIDE_NOISE = 1 << 20
 """Resident memory outside V8's heap wanders by this much as the collector touches and returns pages."""
 
 
-class V8Inspector:
+class V8Inspector(ProbeInspector):
     """The decoders are imported where they are used: a clean run does not need the graph."""
 
     def __init__(self, channel: Channel, scratch: Path, roots: Iterable[Path]) -> None:
-        self.call, self.scratch = channel.call, scratch
+        super().__init__(channel, scratch)
         self.sources = Sources(map(str, roots))
         self.outside = 0.0
         self.rehearsals = REHEARSALS
         self.tracked: HeapGraph | None = None
         """The last snapshot, for as long as V8 keeps its ids."""
+        self.first: Future[HeapGraph] = Future()
 
     def sample(self) -> dict[str, float]:
         self.stop_tracking()
         while self.rehearsals:
             self.call("rehearse")
             self.rehearsals -= 1
-        readings = {name: value for name, value in self.call("sample").items() if value is not None}
+        readings = self.readings("sample")
         if abs(readings["outside"] - self.outside) > OUTSIDE_NOISE:
             self.outside = readings["outside"]
         return readings | {"outside": self.outside}
-
-    def settle(self) -> None:
-        self.call("settle")
 
     def unsettle(self) -> None:
         """V8 sets nothing aside."""
@@ -65,17 +66,20 @@ class V8Inspector:
             self.call("stop_tracking")
             self.tracked = None
 
-    def compare(self, advance: Callable[[], None], *, whole: bool) -> tuple[HeapGraph, HeapGraph, bool]:
-        before, after = self.scratch / "before.heapsnapshot", self.scratch / "after.heapsnapshot"
+    def start_comparison(self, *, whole: bool, traced: bool) -> None:
         self.stop_tracking()
-        self.call("snapshot", path=str(before))
-        with ThreadPoolExecutor(1) as meanwhile:
-            first = meanwhile.submit(self.decode, before)
+        self.call("snapshot", path=str(before := self.scratch / "before.heapsnapshot"))
+        meanwhile = ThreadPoolExecutor(1)
+        self.first = meanwhile.submit(self.decode, before)
+        meanwhile.shutdown(wait=False)
+        if traced:
             self.call("start_tracking")
-            advance()
-            self.call("snapshot", path=str(after))
+
+    def stop_comparison(self) -> SnapshotPair:
+        self.call("snapshot", path=str(after := self.scratch / "after.heapsnapshot"))
+        before = self.first.result()
         self.tracked = self.decode(after)
-        return first.result(), self.tracked, False
+        return SnapshotPair(before, self.tracked)
 
     def decode(self, path: Path) -> HeapGraph:
         from leakbook.runtimes.v8.allocations import with_allocations
@@ -86,25 +90,25 @@ class V8Inspector:
         path.unlink()
         return with_allocations(build_graph(dump, self.sources), dump, self.sources)
 
-    def follow(
-        self, watches: Sequence[Watch], advance: Callable[[], bool]
-    ) -> tuple[dict[str, Sighting], list[tuple[Stack, int]]]:
+    def watch(self, watches: Sequence[Watch]) -> None:
         self.call("watch", wanted=list(filter(None, map(self.request_for, watches))))
         self.stop_tracking()
-        while not self.call("seen_enough") and advance():
-            pass
-        seen = self.call("unwatch")
-        opened = self.stacks(seen.pop("fds", {"stacks": []}))
-        return {
-            each.name: self.sighting(each, seen[each.name]) for each in watches if each.name in seen
-        }, opened
+
+    def stop_store_trace(self) -> StoreTrace:
+        seen, holders = self.call("stop_tracing_stores"), {}
+        for watch in self.traced_watches:
+            if facts := seen["holders"].get(watch.name):
+                stack = next((stack for stack, _ in self.stacks(facts["stacks"])), ())
+                report = holder_report(watch, facts, stack, (), self.sources, "javascript")
+                holders[watch.name] = replace(report, stack=past_emitter(stack))
+        return StoreTrace(holders, self.stacks(seen["opened"]))
 
     def request_for(self, watch: Watch) -> dict[str, Any] | None:
         """None for what JavaScript cannot reach: a scope's variable, a private field, V8's own objects."""
         graph = self.tracked
         assert graph is not None
         if not watch.addresses:
-            return {"name": watch.name, "addresses": []}
+            return None
         node, owner = graph.address.searchsorted([watch.addresses[0], watch.owner or 0]).tolist()
         if graph.kind_of(node).name.startswith("(") or not re.fullmatch(r"(\.[\w$]+)?", watch.label or ""):
             return None
@@ -119,26 +123,17 @@ class V8Inspector:
             "name": watch.name,
             "addresses": watch.addresses[:MOST_CONTAINERS],
             "property": watch.label and watch.label.removeprefix("."),
-            "measured": bool(has_length) and len(watch.addresses) <= MOST_CONTAINERS,
+            "measured": bool(has_length),
             "owner": watch.owner if graph.kind_of(owner).own else None,
         }
 
-    def stacks(self, report: dict[str, Any]) -> list[tuple[Stack, int]]:
+    def stacks(self, stores: list[list[tuple[str, str, int]]]) -> list[tuple[Stack, int]]:
         """Of the stores whose entries are still there, the commonest first."""
         stacks = (
             self.sources.stack((function, script_path(url), line) for function, url, line in stack)
-            for stack in report["stacks"]
+            for stack in stores
         )
         return Counter(stacks).most_common()
-
-    def sighting(self, watch: Watch, report: dict[str, Any]) -> Sighting:
-        stack = next((stack for stack, _ in self.stacks(report)), ())
-        fields = report.get("fields", {})
-        declared = declared_bound(fields) if report.get("is_collection") else None
-        evicting = evicts_at(self.sources.paths[stack[0].file], watch.attribute, fields) if stack else None
-        return Sighting(
-            past_emitter(stack), report["entries"], declared or evicting, bound_declared=bool(declared)
-        )
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         """V8's profiler has no native frames."""
@@ -156,6 +151,9 @@ class V8Inspector:
         self.capture = capture.with_suffix(".heapprofile")
         self.call("start_profile")
 
+    def mark_profile(self) -> None:
+        self.call("mark_profile")
+
     def stop_profile(self) -> Table:
         seconds, heap, rss = map(list, zip(*self.call("stop_profile", path=str(self.capture)), strict=True))
         return {"seconds": [each - seconds[0] for each in seconds], "heap": heap, "rss": rss}
@@ -163,7 +161,7 @@ class V8Inspector:
     def describe(self) -> Description:
         facts = self.call("describe")
         paths = map(Path, dict.fromkeys(map(script_path, facts["scripts"])))
-        files = tuple(path for path in paths if path.is_absolute() and path.name != PROBE)
+        files = tuple(path for path in paths if path.is_absolute() and PROBE_FOLDER not in str(path))
         packages = packages_of(files)
         folders = {
             next(each for each in folder.parents if each.name == PACKAGES)
@@ -174,8 +172,10 @@ class V8Inspector:
             (category, self.sources.frame("", script_path(url), line), count)
             for category, url, line, count in facts["warnings"]
         )
-        return Description(
-            f"node {facts['version']}", versions_of(packages), files, tuple(sorted(folders)), warnings
+        return with_written_warnings(
+            Description(
+                f"node {facts['version']}", versions_of(packages), files, tuple(sorted(folders)), warnings
+            )
         )
 
 

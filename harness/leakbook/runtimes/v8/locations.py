@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from leakbook.runtimes.sources import LIBRARY_FOLDER
 
 PROBE = "leakbook-probe.cjs"
+PROBE_FOLDER = "/leakbook/probe/node/"
 PACKAGES = "node_modules"
 SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 NO_FILE = "<anonymous>"

@@ -20,7 +20,7 @@ LONGEST_KEY = 60
 """A longer one would not fit in a line of a finding."""
 SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 ENGINE_TYPES = ("code", "object shape")
-NATIVE = "native code"
+NATIVE, REACTIONS = "native code", "[[reactions]]"
 WEAK_TABLES = ("(Internalized strings)", "(External strings)", "(Retain maps)")
 NATIVE_HOLDERS = ("(Global handles)", "(Traced handles)", "(Eternal handles)", "(Micro tasks)")
 
@@ -100,7 +100,7 @@ class References:
         label[dump.edges_called("bound_this")] = self.number("bound this")
         reactions = dump.called("system / PromiseReaction", types=("hidden", "native"))
         from_promises = dump.edges_from(np.flatnonzero(dump.called("Promise")))
-        label[from_promises[reactions[dump.target[from_promises]]]] = self.number("[[reactions]]")
+        label[from_promises[reactions[dump.target[from_promises]]]] = self.number(REACTIONS)
 
     def name_block_variables(self) -> None:
         """V8 names a function's variables but not a block's. If each holds an object, their order tells."""

@@ -26,6 +26,12 @@ QUIET_FLAGS = (
     "--no-parallel-scavenge",
 )
 """The probe sets them itself, since a server's command is the user's and NODE_OPTIONS refuses them."""
+TUNABLES = (
+    "glibc.malloc.arena_max=1",
+    "glibc.malloc.mmap_threshold=65536",
+    "glibc.malloc.trim_threshold=131072",
+)
+"""Native memory is read from RSS, so malloc must give back what is freed, and not keep it for later."""
 
 
 class V8:
@@ -44,7 +50,10 @@ class V8:
         )
         last = [folder for folder in around if folder.is_dir()]
         settings = {"flags": () if stock else QUIET_FLAGS, "first": first, "last": last}
-        return {"LEAKBOOK_NODE": json.dumps(settings, default=str)}
+        env = {"LEAKBOOK_NODE": json.dumps(settings, default=str), **self.attach_env()}
+        if not stock:
+            env["GLIBC_TUNABLES"] = ":".join(filter(None, [os.environ.get("GLIBC_TUNABLES"), *TUNABLES]))
+        return env
 
     def attach_env(self) -> dict[str, str]:
         theirs = {**os.environ, **self.environment.env}.get("NODE_OPTIONS", "")

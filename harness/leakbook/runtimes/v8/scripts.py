@@ -11,7 +11,7 @@ from leakbook.model.graph import Column
 from leakbook.model.results import Origin
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import NOWHERE, Dump, marked
-from leakbook.runtimes.v8.locations import PROBE, script_path
+from leakbook.runtimes.v8.locations import PROBE, PROBE_FOLDER, script_path
 from leakbook.runtimes.written_names import words_in, words_in_files
 
 GENERATED = ("", "evalmachine.<anonymous>")
@@ -40,7 +40,7 @@ class Scripts:
         self.places = {path: self.place(path) for path in set(self.paths.values())}
 
     def place(self, path: str) -> tuple[str, Origin]:
-        return (PROBE, "native") if path.endswith(PROBE) else self.sources.place(path)
+        return (PROBE, "native") if PROBE_FOLDER in path else self.sources.place(path)
 
     def file_of(self, function: int) -> str:
         path = self.paths.get(self.of_function.item(function))

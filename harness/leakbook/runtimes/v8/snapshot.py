@@ -6,12 +6,12 @@ import numpy as np
 
 from leakbook.model.graph import ROOT, HeapGraph, Rank
 from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.v8.backing_stores import Stores
 from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.kinds import read_kinds
-from leakbook.runtimes.v8.references import DROPPED, References
+from leakbook.runtimes.v8.references import DROPPED, NATIVE, REACTIONS, References
 from leakbook.runtimes.v8.roots import Roots
 from leakbook.runtimes.v8.scripts import Scripts
-from leakbook.runtimes.v8.stores import Stores
 
 
 def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
@@ -47,6 +47,7 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
         kinds=kinds,
         labels=tuple(references.labels),
         stacks=(),
+        mechanisms={REACTIONS: "promise", NATIVE: "handle"},
         address=dump.id[nodes],
         kind=kind[nodes],
         size=stores.size[nodes],

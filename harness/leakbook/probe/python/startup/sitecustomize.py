@@ -27,8 +27,10 @@ def start() -> None:
         load = run("launch", [os.path.dirname(here)]).load  # type: ignore[attr-defined]
         if "LEAKBOOK_RECORD" in os.environ:
             load("recording").record(os.environ["LEAKBOOK_RECORD"], os.environ["LEAKBOOK_MEMRAY"])
-        else:
-            load("attach").attach()
+        elif "LEAKBOOK_CHANNEL" in os.environ:
+            load("attach").attach(os.environ["LEAKBOOK_CHANNEL"])
+        if "LEAKBOOK_READS" in os.environ:
+            load("reads").note_reads(os.environ["LEAKBOOK_READS"])
     sys.path[:] = [*theirs, *filter(None, os.environ.get("LEAKBOOK_LAST_ROOTS", "").split(os.pathsep))]
     run("sitecustomize", theirs)
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Generator
 from typing import Any
 
-from .agent import Agent
-from .steps import isolate
+from ..agent import Agent
+from ..steps import isolate
 
 NO_PYTEST = "pytest is not installed in this Python. Name your project's with --python, or add --with pytest."
 

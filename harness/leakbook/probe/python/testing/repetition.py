@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import shutil
 import sys
 import warnings
@@ -15,8 +16,9 @@ from _pytest.config import apply_warning_filters, parse_warning_filter
 from _pytest.fixtures import FixtureDef
 from _pytest.runner import runtestprotocol
 
-from .stacks import Refusal
-from .steps import Steps
+from ..meters import is_collector_on
+from ..stacks import Refusal
+from ..steps import Steps
 
 KEEPS_PATH_NAMES = sys.version_info[:2] == (3, 12)
 """That release never frees a name that pathlib has seen, so each `tmp_path` must reuse the last one's."""
@@ -138,6 +140,8 @@ class TestSteps(Steps):
         self.functions["step"] = self.run_tests
 
     def run_tests(self) -> None:
+        if not is_collector_on():  # as suites do for speed. The cycles that pytest leaves are no test's.
+            gc.collect()
         tests, skipped = self.tests, []
         following = [test.item for test in (*tests[1:], tests[0])] if tests[1:] else [tests[0].item.parent]
         for test, after in zip(tests, following):

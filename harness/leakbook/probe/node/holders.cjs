@@ -1,0 +1,193 @@
+// Follows the containers that a snapshot showed to grow: their lengths, and the lines that store.
+"use strict";
+const fs = require("node:fs");
+const path = require("node:path");
+const { types } = require("node:util");
+const { objectAt, propertiesOf, releaseRemotes, remote } = require("./inspector.cjs");
+const { total } = require("./meters.cjs");
+
+const MOST_STORES = 200;
+const LOOKUP_MILLISECONDS = 4000;
+
+const holders = new Map();
+let traced = [];
+
+function callers() {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 40 });
+  const sites = new Error().stack;
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  const frames = sites.map((site) => [site.getFunctionName() ?? "", site.getFileName(), site.getLineNumber()]);
+  return frames.filter(([, file]) => file && !file.startsWith(__dirname));
+}
+
+const sizeOf = (type) => Object.getOwnPropertyDescriptor(type.prototype, "size").get;
+
+function lengthOf(container) {
+  if (types.isProxy(container)) return NaN;
+  if (typeof container === "string" || Array.isArray(container)) return container.length;
+  if (types.isMap(container)) return sizeOf(Map).call(container);
+  if (types.isSet(container)) return sizeOf(Set).call(container);
+  return container instanceof Object || typeof container === "object" ? Reflect.ownKeys(container ?? {}).length : NaN;
+}
+
+/** Storing a new key, or fetching `set` or `add`, consults the prototype. For a while that is a proxy. */
+function spyOnContainer(container, note) {
+  const prototype = Object.getPrototypeOf(container);
+  const has = types.isMap(container) ? Map.prototype.has : types.isSet(container) && Set.prototype.has;
+  const spy = new Proxy(Object.create(prototype), {
+    get(target, key, receiver) {
+      const value = Reflect.get(target, key, receiver);
+      if (!has || (key !== "set" && key !== "add")) return value;
+      return function (...items) {
+        if (!has.call(container, items[0])) note(() => has.call(container, items[0]));
+        return value.apply(this, items);
+      };
+    },
+    set(target, key, value, receiver) {
+      note(() => (Array.isArray(container) ? [].includes.call(container, value) : Object.hasOwn(container, key)));
+      return Reflect.set(target, key, value, receiver);
+    },
+  });
+  Reflect.setPrototypeOf(container, spy);
+  return () => Reflect.setPrototypeOf(container, prototype);
+}
+
+function spyOnProperty(object, key, note) {
+  const plain = Object.getOwnPropertyDescriptor(object, key);
+  if (!plain?.writable || !plain.configurable) return () => {};
+  const set = (value) => (note(() => true), (plain.value = value));
+  Object.defineProperty(object, key, { get: () => plain.value, set });
+  return () => Object.hasOwn(object, key) && Reflect.defineProperty(object, key, plain);
+}
+
+function spyOnOpening(note) {
+  const binding = process.binding("fs");
+  const descriptors = () => fs.readdirSync("/proc/self/fd").map((fd) => `/proc/self/fd/${fd}`).filter(fs.existsSync);
+  const before = new Set(descriptors());
+  const originals = { open: binding.open, openFileHandle: binding.openFileHandle };
+  let left;
+  function takeOpen(file) {
+    left ??= descriptors().filter((link) => !before.has(link)).map((link) => fs.readlinkSync(link));
+    const index = left.indexOf(fs.existsSync(file) ? fs.realpathSync(file) : path.resolve(file));
+    return index >= 0 && left.splice(index, 1);
+  }
+  for (const [name, open] of Object.entries(originals)) {
+    binding[name] = (file, ...rest) => (note(() => takeOpen(String(file))), open.call(binding, file, ...rest));
+  }
+  return () => Object.assign(binding, originals);
+}
+
+/** null, undefined and false read as 0, which is no limit. */
+function numbersOf(object) {
+  const { result, privateProperties = [] } = propertiesOf(remote(object));
+  const isNumeric = ({ type, subtype }) => ["number", "boolean", "undefined"].includes(type) || subtype === "null";
+  const fields = [...result, ...privateProperties].filter(({ value }) => value && isNumeric(value));
+  return Object.fromEntries(fields.map(({ name, value }) => [name, Number(value.value ?? 0)]));
+}
+
+function classNames(object) {
+  const names = [];
+  for (let each = object; each && !types.isProxy(each); each = Object.getPrototypeOf(each)) {
+    const constructor = Object.getOwnPropertyDescriptor(each, "constructor")?.value;
+    if (typeof constructor === "function") names.push(String(constructor.name));
+  }
+  return names;
+}
+
+/** Drops what a container has gained beyond this length. This changes the program. */
+function trim(container, length) {
+  if (Array.isArray(container)) container.length = Math.min(container.length, length);
+  else if (types.isMap(container) || types.isSet(container)) {
+    const { keys, delete: remove } = (types.isMap(container) ? Map : Set).prototype;
+    for (const key of [...keys.call(container)].slice(length)) remove.call(container, key);
+  } else if (typeof container === "object" && container) {
+    for (const key of Reflect.ownKeys(container).slice(length)) Reflect.deleteProperty(container, key);
+  }
+}
+
+/** What notes stores for a while. A store counts only if its entry is still there at the end. */
+class Trace {
+  stores = [];
+  note = (lasts) => this.stores.length < MOST_STORES && this.stores.push({ stack: callers(), lasts });
+
+  constructor(spy) {
+    this.undo = spy(this.note);
+  }
+
+  stop() {
+    for (const undo of this.undo) undo();
+    return this.stores.filter(({ lasts }) => lasts()).map(({ stack }) => stack);
+  }
+}
+
+class Holder {
+  constructor({ addresses, property, measured, owner }, deadline) {
+    const find = (id) => (id && Date.now() < deadline ? objectAt(id) : undefined);
+    const objects = addresses.map(find).filter((object) => object && !types.isProxy(object));
+    const keeper = find(owner);
+    this.references = objects.map((each) => new WeakRef(each));
+    this.owner = keeper && new WeakRef(keeper);
+    Object.assign(this, { property, measured: measured && objects.length > 0 });
+    this.firstLengths = this.containers.map(lengthOf);
+  }
+
+  get containers() {
+    return this.references.map((each) => each.deref()).map((each) => (this.property ? each?.[this.property] : each));
+  }
+
+  get length() {
+    const lengths = this.measured ? this.containers.map(lengthOf).filter((length) => length >= 0) : [];
+    return lengths.length ? total(lengths, Number) : NaN;
+  }
+
+  trace() {
+    const objects = this.references.map((each) => each.deref()).filter(Boolean);
+    const spy = (object, note) => (this.property ? spyOnProperty(object, this.property, note) : spyOnContainer(object, note));
+    return new Trace((note) => objects.map((each) => spy(each, note)));
+  }
+
+  facts() {
+    const owner = this.owner?.deref();
+    return {
+      containers: this.measured ? this.references.length : 0,
+      first_entries: total(this.firstLengths, Number) || 0,
+      entries: this.length,
+      fields: owner ? numbersOf(owner) : {},
+      classes: [owner, this.containers[0]].filter((each) => typeof each === "object").flatMap(classNames),
+    };
+  }
+}
+
+module.exports = {
+  watch({ wanted }) {
+    const deadline = Date.now() + LOOKUP_MILLISECONDS; // each look-up walks the whole heap
+    for (const each of wanted) holders.set(each.name, new Holder(each, deadline));
+    releaseRemotes();
+  },
+
+  lengths: () => Object.fromEntries([...holders].map(([name, holder]) => [`holder:${name}`, holder.length])),
+
+  trim({ names }) {
+    for (const holder of names.map((name) => holders.get(name))) {
+      holder?.containers.forEach((container, index) => trim(container, holder.firstLengths[index]));
+    }
+  },
+
+  trace_stores({ names, descriptors }) {
+    traced = names.filter((name) => holders.has(name)).map((name) => [name, holders.get(name).trace()]);
+    if (descriptors) traced.push([null, new Trace((note) => [spyOnOpening(note)])]);
+  },
+
+  fewest_stores() {
+    const counts = traced.filter(([, { undo }]) => undo.length).map(([, { stores }]) => stores.length);
+    return counts.length ? Math.min(...counts) : null;
+  },
+
+  stop_tracing_stores() {
+    const stacks = new Map(traced.splice(0).reverse().map(([name, trace]) => [name, trace.stop()]));
+    const reports = [...holders].filter(([name]) => stacks.has(name)).map(([name, holder]) => [name, { stacks: stacks.get(name), ...holder.facts() }]);
+    releaseRemotes();
+    return { holders: Object.fromEntries(reports), opened: stacks.get(null) ?? [] };
+  },
+};

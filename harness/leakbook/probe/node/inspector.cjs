@@ -1,0 +1,57 @@
+// V8's inspector, from inside the process. It opens no port, and answers at once.
+"use strict";
+
+const MAILBOX = "__leakbookMailbox";
+
+let session;
+
+function post(method, parameters) {
+  if (!session) (session = new (require("node:inspector").Session)()).connect();
+  let outcome;
+  session.post(method, parameters, (error, result) => (outcome = { error, result }));
+  if (outcome.error) throw outcome.error;
+  return outcome.result;
+}
+
+function throughMailbox(value, exchange) {
+  globalThis[MAILBOX] = value;
+  try {
+    return exchange();
+  } finally {
+    delete globalThis[MAILBOX];
+  }
+}
+
+const remote = (value) => throughMailbox(value, () => post("Runtime.evaluate", { expression: MAILBOX, objectGroup: MAILBOX }).result);
+const propertiesOf = ({ objectId }) => post("Runtime.getProperties", { objectId, ownProperties: true });
+const releaseRemotes = () => post("Runtime.releaseObjectGroup", { objectGroup: MAILBOX });
+
+function local({ objectId }) {
+  const functionDeclaration = `function () { globalThis.${MAILBOX} = this; }`;
+  return throughMailbox(undefined, () => (post("Runtime.callFunctionOn", { objectId, functionDeclaration }), globalThis[MAILBOX]));
+}
+
+function objectAt(id) {
+  try {
+    return local(post("HeapProfiler.getObjectByHeapObjectId", { objectId: String(id), objectGroup: MAILBOX }).result);
+  } catch {
+    return undefined; // collected since, or one of V8's own
+  }
+}
+
+/** Every object that inherits from this class. */
+function instancesOf({ prototype }) {
+  return local(post("Runtime.queryObjects", { prototypeObjectId: remote(prototype).objectId, objectGroup: MAILBOX }).objects);
+}
+
+function loadedScripts() {
+  const scripts = Object.keys(require.cache);
+  post("Runtime.disable");
+  session.on("Debugger.scriptParsed", ({ params }) => scripts.push(params.url));
+  post("Debugger.enable");
+  post("Debugger.disable");
+  session.removeAllListeners();
+  return scripts;
+}
+
+module.exports = { instancesOf, loadedScripts, local, objectAt, post, propertiesOf, releaseRemotes, remote };

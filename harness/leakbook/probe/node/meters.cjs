@@ -1,0 +1,95 @@
+// Reads memory and resources, after collecting garbage.
+"use strict";
+const fs = require("node:fs");
+const { setImmediate, setTimeout } = require("node:timers");
+const { types } = require("node:util");
+const v8 = require("node:v8");
+const { isMainThread } = require("node:worker_threads");
+const { instancesOf, releaseRemotes } = require("./inspector.cjs");
+const { countTimers } = require("./timers.cjs");
+
+// A finalizer may close a socket, whose closing lets go of more. Each round is one such link.
+const MOST_COLLECTIONS = 6;
+const CLOSING_MILLISECONDS = 5;
+const USUAL_EXTRA_HANDLES = 4;
+
+const nextTurn = () => new Promise(setImmediate);
+const own = (object, key) => Object.getOwnPropertyDescriptor(object, key)?.value;
+const total = (items, count) => items.reduce((sum, item) => sum + count(item), 0);
+const inUse = ({ used_heap_size, external_memory }) => used_heap_size + external_memory;
+const countHandles = () => process._getActiveHandles().length + process._getActiveRequests().length;
+const warnings = new Map();
+let gc;
+let fewestHandles = Infinity;
+let emitters = null;
+
+function collect() {
+  if (!gc) {
+    // Output that a full pipe has not taken yet would pile up, and look like a leak.
+    for (const output of isMainThread ? [process.stdout, process.stderr] : []) output._handle?.setBlocking?.(true);
+    v8.setFlagsFromString("--expose-gc");
+    gc = require("node:vm").runInNewContext("gc");
+  }
+  gc();
+}
+
+/** Finalizers run after a collection, so it is repeated for as long as they may be closing handles. */
+async function collectAll() {
+  await nextTurn();
+  collect();
+  let calmRounds = 0;
+  for (let round = 1; round < MOST_COLLECTIONS; round++) {
+    const handles = countHandles();
+    const hasExtra = handles > fewestHandles + USUAL_EXTRA_HANDLES;
+    await (hasExtra ? new Promise((resolve) => setTimeout(resolve, CLOSING_MILLISECONDS)) : nextTurn());
+    await nextTurn();
+    collect();
+    calmRounds = countHandles() < handles ? 0 : calmRounds + 1;
+    if (calmRounds >= (hasExtra ? 2 : 1)) break;
+  }
+  fewestHandles = Math.min(fewestHandles, countHandles());
+}
+
+/** The emitters that outlast warm-up are those on which listeners can pile up. */
+function findEmitters() {
+  emitters = [require("node:events"), EventTarget].flatMap(instancesOf).map((emitter) => new WeakRef(emitter));
+  releaseRemotes();
+}
+
+function countListeners(emitter) {
+  const kEvents = Object.getOwnPropertySymbols(emitter).find(({ description }) => description === "kEvents");
+  const lists = kEvents && own(emitter, kEvents);
+  if (types.isMap(lists)) return total([...lists.values()], (list) => list.size ?? 0);
+  const events = own(emitter, "_events") ?? {};
+  return total(Reflect.ownKeys(events).map((name) => own(events, name)), (each) => (Array.isArray(each) ? each.length : +!!each));
+}
+
+function countWarning({ name, stack }) {
+  const [, file = "", line = 0] = /^ +at (?:.*?\()?((?:file:)?\/.*):(\d+):\d+\)?$/m.exec(stack) ?? [];
+  const key = JSON.stringify([String(name), file, +line]);
+  warnings.set(key, (warnings.get(key) ?? 0) + 1);
+}
+
+/** A worker thread gives its own heap alone, and takes that out of what the main thread sees outside. */
+function readMeters() {
+  const heap = v8.getHeapStatistics();
+  const timers = countTimers();
+  const thread = { live: inUse(heap), outside: -heap.total_physical_size - heap.external_memory, timers };
+  if (!isMainThread) return thread;
+  const status = fs.readFileSync("/proc/self/status", "latin1");
+  const [rss, anonymous, threads] = ["VmRSS", "RssAnon", "Threads"].map((name) => +status.split(`${name}:`)[1].match(/\d+/)[0]);
+  return {
+    ...thread,
+    rss: rss * 1024,
+    outside: anonymous * 1024 + thread.outside,
+    fds: fs.readdirSync("/proc/self/fd").length,
+    threads,
+    tasks: 0,
+    background: timers,
+    "gauge:external bytes": heap.external_memory,
+    "gauge:handles": countHandles(),
+    "gauge:listeners": emitters ? total(emitters, (each) => countListeners(each.deref() ?? {})) : NaN,
+  };
+}
+
+module.exports = { collect, collectAll, countWarning, findEmitters, inUse, nextTurn, readMeters, total, warnings };

@@ -1,0 +1,38 @@
+"""Turns a probe's report on a container into what analysis needs. It is the same for every runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from leakbook.model.bounds import Bound, BoundKind
+from leakbook.model.contracts import HolderReport, Watch
+from leakbook.model.results import Stack
+from leakbook.runtimes.sources import Sources
+
+
+def holder_report(
+    watch: Watch,
+    seen: Mapping[str, Any],
+    stack: Stack,
+    threads: Sequence[Stack],
+    sources: Sources,
+    language: Literal["python", "javascript"],
+) -> HolderReport:
+    entries, containers = seen["entries"], seen["containers"]
+    report = HolderReport(stack, entries, containers, is_same_length=entries == seen["first_entries"])
+    if enforced := seen.get("enforced"):
+        return replace(report, bound=Bound(BoundKind.ENFORCED, enforced * containers))
+    if not stack or not entries or not containers:
+        return report
+    from leakbook.runtimes.bounds import syntax
+    from leakbook.runtimes.bounds.container import Facts
+    from leakbook.runtimes.bounds.policy import EvictionReader
+
+    # JSON has no infinity, and either is no limit.
+    fields = {name: value or 0 for name, value in seen["fields"].items()}
+    facts = Facts(watch.attribute, entries // containers, seen.get("variables", {}), fields, seen["classes"])
+    grammar = syntax.PYTHON if language == "python" else syntax.JAVASCRIPT
+    bound, hints = EvictionReader(sources, grammar, facts, stack).read(threads)
+    return replace(report, bound=bound and replace(bound, entries=bound.entries * containers), hints=hints)

@@ -1,0 +1,1 @@
+"""What a program is put through after its samples, to learn what they cannot show."""

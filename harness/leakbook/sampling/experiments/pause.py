@@ -1,0 +1,60 @@
+"""Pauses the steps. Growth that goes on follows the clock, and a holder that shrinks is a backlog."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from leakbook.analysis.leads import Lead
+from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.attribution import Attribution, Status
+from leakbook.model import samples as column
+from leakbook.sampling.session import Session
+
+SHORTEST_SECONDS, LONGEST_SECONDS = 0.3, 5.0
+GAPS = 2.2
+"""The pause spans this many of the usual gaps between two gains, so that it sees two."""
+
+
+@dataclass(frozen=True)
+class Pause:
+    changed: dict[str, Lead]
+    """By name."""
+    bytes_per_second: float | None
+    """Of all growth, if it follows the clock."""
+
+
+def pause(session: Session, seen: Attribution) -> Pause:
+    leads = seen[Status.GROWING]
+    gap = max(usual_gap(seen, name) for name in [lead.column for lead in leads] or [column.LIVE])
+    seconds = min(max(GAPS * gap, SHORTEST_SECONDS), LONGEST_SECONDS, session.seconds_left / 4)
+    session.activity = "pausing the steps"
+    before = session.read()
+    session.workload.idle(seconds)
+    after = session.read()
+    pace = seen.judged(column.STEP) / max(seen.judged(column.SECONDS), 1e-9)
+
+    def change(*names: str) -> float:
+        return sum(after.get(name, 0) - before.get(name, 0) for name in names if name in after)
+
+    def goes_on(gain: float, per_step: float) -> bool:
+        return gain > 0 and gain >= limit.CLOCK_RATE_SHARE * per_step * pace * seconds
+
+    changed = {}
+    for lead in leads:
+        finding = lead.finding
+        if goes_on(change(lead.column), finding.entries_per_step * lead.watched_share):
+            changed[lead.name] = replace(
+                lead, finding=replace(finding, bytes_per_second=finding.bytes_per_step * pace)
+            )
+        elif change(lead.column) <= -limit.SURE_ENTRIES and not lead.resource:
+            changed[lead.name] = replace(lead, is_backlog=True)
+    if seen.memory.rising and goes_on(change(column.LIVE, *seen.counted_pages), seen.memory.slope):
+        return Pause(changed, seen.memory.slope * pace)
+    return Pause(changed, sum(each.finding.bytes_per_second or 0 for each in changed.values()) or None)
+
+
+def usual_gap(seen: Attribution, name: str) -> float:
+    """The mean number of seconds between two changes of a series."""
+    changes = sum(1 for _ in groupby(seen.samples.get(name, [])[seen.first_row :]))
+    return seen.judged(column.SECONDS) / changes if changes else 0
