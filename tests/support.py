@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,14 @@ def leakbook(*arguments, **options):
 
 
 def check(*arguments, **options):
-    """The JSON result of a check that reached a verdict."""
+    """The JSON result. If a fixed run was too noisy to judge, its advice is taken once, as a user would."""
+    result = check_once(*arguments, **options)
+    if result.get("basis") == "noise" and (advised := re.search(r"--steps (\d+)", result["try_next"])):
+        return check_once(*arguments, "--steps", advised[1], **options)
+    return result
+
+
+def check_once(*arguments, **options):
     done = leakbook("check", *arguments, "--json", **options)
     assert done.returncode != 2, done.stderr
     result = json.loads(done.stdout)

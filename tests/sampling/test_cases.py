@@ -15,7 +15,7 @@ def test_aiohttp_cache_is_named_with_its_storing_line():
 
 
 def test_aiohttp_fixed_release_is_clean():
-    assert check(CASES / "aiohttp-not-found", "--variant", "fixed", "--steps", 5000)["verdict"] == "no-leak"
+    assert check(CASES / "aiohttp-not-found", "--variant", "fixed")["verdict"] == "no-leak"
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,12 @@ def with_shares(leads: Sequence[Lead], seen: Attribution) -> tuple[Finding, ...]
     scale = seen.memory.slope / total if seen.memory.rising else 1.0
     findings = sorted((lead.finding for lead in leads), key=lambda finding: -finding.bytes_per_step)
     return tuple(
-        replace(each, bytes_per_step=each.bytes_per_step * scale, share=each.bytes_per_step / total)
+        replace(
+            each,
+            bytes_per_step=each.bytes_per_step * scale,
+            bytes_per_second=each.bytes_per_second and each.bytes_per_second * scale,
+            share=each.bytes_per_step / total,
+        )
         for each in findings
     )
 
