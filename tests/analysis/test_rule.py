@@ -210,6 +210,11 @@ def test_an_inconclusive_result_names_its_suspect_and_spells_the_option_as_its_c
     assert result.try_next == "Run it longer, with max_seconds=300."
 
 
+def test_a_run_that_stops_at_a_safe_count_of_descriptors_is_not_told_to_allow_more_memory():
+    given = evidence(4000, end=End.MEMORY, fds=coupons(2000))
+    assert conclude(judge(given), given, Spelling()).try_next == "Run it longer, with --steps 20000."
+
+
 def test_the_manual_names_every_threshold():
     manual = set(re.findall(r"`([A-Z_]+)`", (REPOSITORY / "docs" / "verdict.md").read_text()))
     assert manual == {name for name in vars(thresholds) if name.isupper()}

@@ -167,9 +167,11 @@ def advice(ruling: Ruling, evidence: Evidence, spelling: Spelling) -> str | None
         return "Give the cache a small bound for this run, or mend the accepted leak, so that all else shows."
     if evidence.end is End.BUSY:
         return f"Run it on a quieter machine, or with {seconds}."
-    if evidence.end is End.MEMORY:
-        return f"Let it grow further, with a higher {spelling.max_memory}."
-    if evidence.end is End.STEPS:
+    # An adaptive run also stops at a safe count of each resource, which only a fixed run passes.
+    is_at_resource_limit = evidence.end is End.MEMORY and ruling.meter in RESOURCE_NOUNS and not plan.steps
+    if evidence.end is End.STEPS or is_at_resource_limit:
         steps = max(FEWEST_ADVISED_STEPS, LONGER * evidence.attribution.steps)
         return f"Run it longer, with {spelling.steps}{spelling.separator}{steps}."
+    if evidence.end is End.MEMORY:
+        return f"Let it grow further, with a higher {spelling.max_memory}."
     return f"Run it longer, with {seconds}."
