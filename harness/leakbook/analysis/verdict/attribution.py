@@ -131,6 +131,11 @@ class Attribution:
         values = self.samples.get(name)
         return values[-1] - values[min(self.first_row, len(values) - 1)] if values else 0
 
+    @property
+    def pace(self) -> float:
+        """Steps per second, since the warm-up."""
+        return self.judged(column.STEP) / max(self.judged(column.SECONDS), 1e-9)
+
     def page_noise(self, name: str) -> float:
         """A meter that has fallen by so much at once may also rise by as much."""
         values = self.samples.get(name, [])[self.first_row :]
@@ -228,8 +233,7 @@ class Attribution:
     def has_faded(self, lead: Lead, trend: Trend) -> bool:
         """By the step and by the second, since snapshots slow the steps, and not the program's timers."""
         per_step = trend.slope / max(self.first_rates[lead.column], 1e-12)
-        pace = self.judged(column.STEP) / max(self.judged(column.SECONDS), 1e-9)
-        per_second = per_step * pace * lead.seconds / lead.steps if self.last(column.BACKGROUND) else 0
+        per_second = per_step * self.pace * lead.seconds / lead.steps if self.last(column.BACKGROUND) else 0
         return max(per_step, per_second) < limit.FADED_RATIO
 
     def assess_unfollowed(self, lead: Lead) -> tuple[Status | None, Lead]:

@@ -151,8 +151,7 @@ class ExpiryTest:
         return self.offset if has_stalled and (has_expiry_code or is_inside) else None
 
     def bounded(self, lead: Lead, seconds: float) -> Lead:
-        pace = self.seen.judged(column.STEP) / max(self.seen.judged(column.SECONDS), 1e-9)
-        entries = round(lead.finding.entries_per_step * pace * seconds)
+        entries = round(lead.finding.entries_per_step * self.seen.pace * seconds)
         most = lead.bound.entries if lead.bound else entries
         return replace(lead, bound=Bound(BoundKind.EXPIRY, min(entries, most), seconds=seconds))
 

@@ -32,7 +32,7 @@ def pause(session: Session, seen: Attribution) -> Pause:
     before = session.read()
     session.workload.idle(seconds)
     after = session.read()
-    pace = seen.judged(column.STEP) / max(seen.judged(column.SECONDS), 1e-9)
+    pace = seen.pace
 
     def change(*names: str) -> float:
         return sum(after.get(name, 0) - before.get(name, 0) for name in names if name in after)
