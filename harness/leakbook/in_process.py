@@ -176,6 +176,7 @@ def with_cell_names(result: Checked, cells: dict[str, list[str]]) -> Checked:
             each,
             stored_at=each.stored_at and named(each.stored_at),
             called_from=each.called_from and named(each.called_from),
+            callers=tuple(map(named, each.callers)),
             allocated_at=tuple(map(named, each.allocated_at)),
         )
         for each in result.findings

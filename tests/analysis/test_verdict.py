@@ -85,7 +85,7 @@ def test_growth_that_no_finding_explains_is_reported(tmp_path):
     past_memray = "import ctypes\nmalloc = ctypes.CDLL(None).malloc\ndef step(): malloc(1000)"
     done = leakbook("check", case(tmp_path, "", past_memray), "--steps", 300)
     assert done.returncode == 1
-    assert "No finding explains 1.01 kB per step (100%)" in done.stdout
+    assert "Unexplained: 1.01 kB per step (100%)" in done.stdout
 
 
 INNOCENT = {

@@ -30,6 +30,10 @@ class Lead:
     """For a chain, how many objects of the kept type the whole heap has."""
     found_at: int = 0
     """The step from which its length is followed."""
+    table_share: float = 0.0
+    """Of its bytes, those in the container's own table. Removing entries frees them for reuse, unseen."""
+    sockets: tuple[str, float] | None = None
+    """The type of those that it keeps, and how many a step."""
     is_repeated: bool = False
     """Two long comparisons in a row showed it. That stands in for a length, where it has none."""
 
@@ -38,7 +42,8 @@ class Lead:
     """Of its containers, the share that `entries` covers."""
     gained: float = 0.0
     """The entries that it is known to have gained."""
-    is_seen_storing: bool = False
+    stack: Stack = ()
+    """Of the store, if that was seen."""
     bound: Bound | None = None
     hints: tuple[EvictionHint, ...] = ()
     is_backlog: bool = False
@@ -53,6 +58,11 @@ class Lead:
     def column(self) -> str:
         """The series that follows it, if the samples have one of that name."""
         return self.resource or HOLDER + self.name
+
+    @property
+    def is_traceable(self) -> bool:
+        """Its stores can be watched for."""
+        return self.watch is not None and not self.watch.links and not self.resource
 
     def with_inner(self) -> tuple[Lead, ...]:
         return (self, *self.inner)

@@ -7,19 +7,35 @@ from dataclasses import replace
 
 from leakbook.model.results import Finding, Stack
 
+MOST_CALLERS = 8
+"""Enough to get from a shared helper to its handler."""
+
 
 def fingerprint(*names: str) -> str:
     return hashlib.sha256("\n".join(names).encode()).hexdigest()[:12]
 
 
+def written_frames(stack: Stack) -> Stack:
+    """Without the runtime's, or the program's entry point beneath a framework."""
+    frames = tuple(frame for frame in stack if frame.origin in ("own", "library"))
+    is_entry_point = len(frames) > 2 and frames[-1].function == "<module>" and frames[-2].origin == "library"
+    return frames[:-1] if is_entry_point else frames
+
+
+def with_callers(finding: Finding, frames: Stack) -> Finding:
+    callers = tuple(dict.fromkeys(frame for frame in frames if frame.origin == "own"))[:MOST_CALLERS]
+    return replace(finding, called_from=callers[0] if callers else None, callers=callers)
+
+
 def with_site(finding: Finding, stack: Stack, *, inferred: bool) -> Finding:
-    """The storing line is the innermost one outside the runtime. Its caller is the user's, if any is."""
-    frames = [frame for frame in stack if frame.origin in ("own", "library")] or list(stack)
+    """The storing line is the innermost one outside the runtime. Its callers are the user's own frames."""
+    frames = written_frames(stack) or stack
     if not frames:
         return finding
-    if len(frames) > 2 and frames[-1].function == "<module>" and frames[-2].origin == "library":
-        frames.pop()  # the program's entry point, beneath a framework
-    callers = [frame for frame in frames[1:] if frame.origin == "own"]
-    callers = callers or (frames[1:] if frames[0].origin == "library" else [])
-    marks = ("stored_at", "called_from") if inferred or frames[0].inferred else ()
-    return replace(finding, stored_at=frames[0], called_from=callers[0] if callers else None, inferred=marks)
+    is_inferred = inferred or frames[0].inferred
+    return replace(
+        with_callers(finding, frames[1:]),
+        stored_at=frames[0],
+        inferred=("stored_at", "called_from") if is_inferred else (),
+        evidence="inferred" if is_inferred else "seen",
+    )

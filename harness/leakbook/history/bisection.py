@@ -165,7 +165,7 @@ class Bisector:
 
     def other_leaks(self) -> tuple[tuple[Finding, Revision], ...]:
         """From full runs only, since a short one cannot tell a leak from a cache that is filling."""
-        followed = {each.fingerprint for each in self.leak.forms}
+        followed = {name for each in self.leak.forms for name in each.fingerprints}
         found: dict[str, tuple[Finding, Revision]] = {}
         for revision in (self.span.good, *self.span.revisions):
             run = self.trials.outcomes.get((revision, self.full))

@@ -32,7 +32,7 @@ def allocation(finding: Finding) -> Frame | None:
 
 def is_same(one: Finding, other: Finding) -> bool:
     """One holder can have two leaks, which keep different things from different lines."""
-    if one.fingerprint != other.fingerprint:
+    if one.fingerprints.isdisjoint(other.fingerprints):
         return False
     return one.kept == other.kept or same_line(one.stored_at, other.stored_at)
 

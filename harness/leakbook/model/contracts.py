@@ -57,6 +57,8 @@ class Watch:
     owner: int | None = None
     """The object that holds the container, which may declare its bound."""
     attribute: str = ""
+    links: tuple[str, ...] = ()
+    """For the head of a chain that grows at its far end: the labels from one link to the next."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class HolderReport:
     is_same_length: bool = False
     bound: Bound | None = None
     hints: tuple[EvictionHint, ...] = ()
+    is_cache: bool = False
+    """The function that stores into it also answers from it."""
+    cached_method: Frame | None = None
+    """The decorator, if it caches a method and so keeps each `self`."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +105,10 @@ class Description:
     """Those that it read without importing them, or looked for."""
     variables: tuple[str, ...] = ()
     """The names of the environment variables that it read."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """Of each installed file, as a frame names it, the package in `versions` that it belongs to."""
+    runtime_modules: frozenset[str] = frozenset()
+    """The roots of paths that are the runtime's own."""
 
 
 class ProbeLost(Exception):
@@ -152,14 +162,35 @@ class Inspector(Protocol):
 
     def stop_store_trace(self) -> StoreTrace: ...
 
-    def move_clock(self, seconds: float) -> None:
-        """This changes the program, as `trim` does. Both are only for one that leakbook started."""
+    def move_clock(self, seconds: float, *, spares_later_timers: bool = False) -> None:
+        """This and the requests down to `stop_pretending` change the program, so leakbook must own it.
+
+        A timer that is spared, because this jump does not reach it, comes no nearer.
+        """
 
     def trim(self, names: Sequence[str]) -> None:
         """Drops what these watched holders have gained since they were first seen."""
 
+    def mark(self, names: Sequence[str], labels: Sequence[str]) -> None:
+        """Notes how these watches stand now, and the tasks or timers that have these labels."""
+
+    def gains(self) -> dict[str, float]:
+        """The entries since the mark, of those that can be cut. A link that has changed counts as one."""
+
+    def cut(self, name: str) -> None:
+        """Takes away what a watch or a label has gained since the mark."""
+
+    def pretend_full(self, name: str, entries: int) -> None:
+        """From now on the program reads each of these containers as about to have so many entries."""
+
+    def stop_pretending(self) -> int:
+        """Gives how often the program read such a length."""
+
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         """`near`, with the native frames that allocate beneath it."""
+
+    def foreign_stack(self, advance: Callable[[], None]) -> Stack:
+        """Of what stays from callbacks on a library's own threads, which a comparison gives no stack."""
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         """The line that assigns to this variable or `.attribute`, in the files of those frames."""

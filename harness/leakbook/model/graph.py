@@ -19,6 +19,10 @@ Column = NDArray[Any]
 ROOT = 0
 UNNAMED = 0
 ANY_ITEM = "[*]"
+RUNTIME_BLOCK = "PyMem_Malloc"
+"""The kind of a block from the runtime's own allocator. An extension may use that too."""
+ENGINE = "engine"
+"""Among `mechanisms`, for a root under which the runtime keeps its own books."""
 
 Role = Literal[
     "",
@@ -33,6 +37,9 @@ Role = Literal[
     "thread",
     "waiter",  # what a task or thread blocks on
     "cache",
+    "wrapper",  # one of the runtime's own containers, which keeps its table in an attribute
+    "WebAssembly memory",
+    "socket",
     "table",  # part of a container that is copied where an entry is stored
     "opaque",  # native: it may hold references that the collector cannot see
     "block",  # memory that is no object

@@ -28,6 +28,7 @@ Basis = Literal[
     "backlog",
     "covered",
     "eviction not seen",
+    "eviction failed",
     "experiment failed",
     "uncollected",
     "limit",
@@ -75,8 +76,18 @@ Stack = tuple[Frame, ...]
 
 
 @dataclass(frozen=True)
+class Dependency:
+    """Code that the user cannot edit."""
+
+    name: str
+    version: str
+    newest: str | None = None
+    """The requirement for its newest release. A runtime has none."""
+
+
+@dataclass(frozen=True)
 class Finding:
-    """One growing holder."""
+    """One cause of growth, by its largest holder."""
 
     holder: str | None
     path: tuple[str, ...]
@@ -100,10 +111,31 @@ class Finding:
     """By something that the collector can see."""
     bytes_per_second: float | None = None
     """If it grows with the clock, whether or not steps run."""
+    callers: Stack = ()
+    """The user's own frames, from `called_from` up to the handler, task or test."""
+    evidence: Literal["proved", "seen", "inferred"] = "inferred"
+    """By a cut; or the storing line ran as the holder grew; or neither."""
+    saves_bytes_per_step: float | None = None
+    """What the cut stopped. If it is `held_with` others, what cutting them all did."""
+    held_with: tuple[str, ...] = ()
+    """The other findings that keep the same objects. Nothing is freed until all are mended."""
+    parts: tuple[Finding, ...] = ()
+    """The other holders that grow for the same cause. Its own bytes and objects include theirs."""
+    dependency: Dependency | None = None
+    """The package or runtime that it lies in."""
 
     @property
     def name(self) -> str:
         return self.holder or f"{self.kept} that nothing holds"
+
+    @property
+    def fingerprints(self) -> frozenset[str]:
+        return frozenset(each.fingerprint for each in (self, *self.parts))
+
+    @property
+    def own_line(self) -> Frame | None:
+        """The nearest line of the user's code."""
+        return self.stored_at if self.stored_at and self.stored_at.origin == "own" else self.called_from
 
 
 @dataclass(frozen=True)

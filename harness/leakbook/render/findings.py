@@ -12,11 +12,18 @@ from leakbook.model.results import Finding, Frame
 from leakbook.render import inline
 from leakbook.render.blocks import NOTHING, Block, Folded, Group, Heading, Paragraph, Table
 from leakbook.render.inline import code
-from leakbook.render.text import STORED_AT, cited_allocations, growth
+from leakbook.render.text import (
+    LONGEST_LINE,
+    MOST_PARTS,
+    cited_allocations,
+    cited_lines,
+    evidence_words,
+    growth,
+    short_name,
+)
 
 MOST_FRAMES = 40
-LONGEST_LINE = 200
-"""A bundled file may be one line."""
+CAPTIONS = {"allocated": "Allocated at", "your line": "Your line is"}
 
 
 @dataclass(frozen=True)
@@ -62,10 +69,12 @@ class SourceListing(Block):
 
 
 def title_of(finding: Finding) -> str:
-    if finding.holder:
-        return code(finding.holder)
-    site = site_of(finding)
-    return f"{code(finding.kept)} that nothing holds" + (f", from {code(site.place)}" if site else "")
+    """The user's line, and then a short name."""
+    name = code(short_name(finding)) if finding.holder else f"{code(finding.kept)} that nothing holds"
+    if finding.own_line:
+        return f"{code(finding.own_line.place)}: {name}"
+    site = None if finding.holder else site_of(finding)
+    return name + (f", from {code(site.place)}" if site else "")
 
 
 def site_of(finding: Finding) -> Frame | None:
@@ -74,14 +83,8 @@ def site_of(finding: Finding) -> Frame | None:
 
 
 def sources(finding: Finding) -> Iterator[SourceListing]:
-    stored = STORED_AT.get(finding.mechanism, "stored at").capitalize()
-    lines = [(stored, finding.stored_at, "stored_at"), ("Called from", finding.called_from, "called_from")]
-    lines += [("Allocated at", frame, "") for frame in cited_allocations(finding)]
-    seen = set()
-    for role, frame, field in lines:
-        if frame and (frame.place, frame.function) not in seen:
-            seen.add((frame.place, frame.function))
-            yield SourceListing(role, frame, field in finding.inferred or frame.inferred)
+    for role, frame, is_inferred in cited_lines(finding):
+        yield SourceListing(CAPTIONS.get(role, role.capitalize()), frame, is_inferred)
 
 
 def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Block:
@@ -90,6 +93,9 @@ def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Blo
         if finding.also_held_by
         else ""
     )
+    names = [code(each.name) for each in finding.parts[:MOST_PARTS]]
+    names += [f"{more:,} more"] if (more := len(finding.parts) - MOST_PARTS) > 0 else []
+    parts = f"The same cause fills {inline.listed(names)}." if names else ""
     cost = growth(finding).replace(f" {finding.kept} ", f" {code(finding.kept)} ", 1)
     columns = ["Line", "Function", "Source"]
     stack = [
@@ -98,8 +104,9 @@ def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Blo
     ]
     return Group(
         Heading(f"{number}. {title_of(finding)}"),
-        Paragraph(f"{cost}. Mechanism: {finding.mechanism}.{others}"),
-        *([RetainingPath((*finding.path, finding.kept))] if finding.path else []),
+        Paragraph(f"{cost}. Mechanism: {finding.mechanism}. Evidence, {evidence_words(finding, code)}."),
         *sources(finding),
+        *([RetainingPath((*finding.path, finding.kept))] if finding.path else []),
+        Paragraph(f"{others} {parts}".strip()),
         NOTHING if brief else Folded("Allocation stack, innermost first", Table(columns, stack, MOST_FRAMES)),
     )

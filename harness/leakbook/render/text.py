@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from leakbook.model.results import RESOURCE_NOUNS, Finding, Frame, Result
 from leakbook.model.units import amount, signed, size
@@ -11,7 +13,15 @@ MOST_FINDINGS = 10
 WORTH_MENTIONING = 0.1
 RARE = 0.01
 """Fewer than this a step read better as one in so many steps."""
-MOST_SUSPECTS, MOST_WARNINGS = 3, 5
+MOST_SUSPECTS, MOST_WARNINGS, MOST_PARTS = 3, 5, 3
+SHORT_NAMES, LONGEST_SHORT_NAME = 2, 44
+"""An attribute and its owner say where it is, in half a line."""
+WIDEST_PLACE = 36
+LONGEST_LINE = 200
+"""A bundled file may be one line."""
+KEY = re.compile(r"""\[(?:'[^']*'|"[^"]*"|[^\]]*)\]""")
+NAME = re.compile(r"(?:^|→ |\.(?![cm]?[jt]s\b)|/(?=[^/]*$))([\w#$@<])")
+NARROW = "To find it, leave calls out of the step until the growth stops, and start from the last one."
 STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started at", "timer": "started at"}
 
 
@@ -49,30 +59,82 @@ def cited_allocations(finding: Finding) -> list[Frame]:
     return [*native[:3], *(written or finding.allocated_at[len(native) :])[:1]]
 
 
-def finding_lines(number: int, finding: Finding) -> Iterator[str]:
-    yield f"{number}. {finding.name:<42}  {growth(finding)}"
-    places = [
-        (STORED_AT.get(finding.mechanism, "stored at"), finding.stored_at, "stored_at"),
-        ("called from", finding.called_from, "called_from"),
-        *(
-            ("" if index else "allocated", frame, "")
-            for index, frame in enumerate(cited_allocations(finding))
-        ),
+def short_name(finding: Finding) -> str:
+    """The last names of its holder: `bus._listeners['abort']`, of `shop.app.bus._listeners['abort']`."""
+    name = finding.name
+    if finding.mechanism in STORED_AT and " → " not in name and " " in name:
+        return name
+    starts = [
+        each.start(1) for each in NAME.finditer(KEY.sub(lambda key: "[" + " " * (len(key[0]) - 1), name))
     ]
-    if finding.holder and finding.mechanism == "descriptor":
-        places = [
-            ("stored at", *places[0][1:]),
-            places[1],
-            *(("opened at", *each[1:]) for each in places[2:]),
-        ]
-    route = " → ".join((*finding.path, finding.kept))
-    rows = [("held by" if finding.holder else "cycle", route)] if finding.path else []
-    width = min(max((len(frame.place) for _, frame, _ in places if frame), default=0), 36)
-    for title, frame, field in places:
-        if frame and (field or frame != finding.stored_at):
-            mark = "  (inferred)" if field in finding.inferred or frame.inferred else ""
-            rows.append((title, f"{frame.place:<{width}}  {frame.source or frame.function}{mark}"))
-    rows += [("mechanism", finding.mechanism), ("remedy", finding.remedy)]
+    short = name[starts[-SHORT_NAMES:][0] :] if finding.holder and starts else name
+    if len(short) <= LONGEST_SHORT_NAME:
+        return short
+    names, _, _ = short.partition("[")
+    return f"{names}[…]" if len(names) <= LONGEST_SHORT_NAME else name[starts[-1] :].partition("[")[0]
+
+
+class CitedLine(NamedTuple):
+    role: str
+    frame: Frame
+    is_inferred: bool
+
+
+def cited_lines(finding: Finding) -> list[CitedLine]:
+    """The user's lines come first, from the nearest outward. No line is cited twice."""
+    keeps_files = bool(finding.holder) and finding.mechanism == "descriptor"
+    stores = "stored at" if keeps_files else STORED_AT.get(finding.mechanism, "stored at")
+    stored = [(stores, finding.stored_at, "stored_at")]
+    callers = [("called from", each, "called_from") for each in finding.callers or [finding.called_from]]
+    if finding.own_line != finding.stored_at and finding.own_line:
+        callers[0] = ("your line", *callers[0][1:])
+    made = [("opened at" if keeps_files else "allocated", each, "") for each in cited_allocations(finding)]
+    lines: dict[tuple[str, str], CitedLine] = {}
+    for role, frame, field in [
+        *(stored + callers if finding.own_line == finding.stored_at else callers + stored),
+        *made,
+    ]:
+        if frame:
+            cited = CitedLine(role, frame, field in finding.inferred or frame.inferred)
+            lines.setdefault((frame.place, frame.function if frame.origin == "native" else ""), cited)
+    return list(lines.values())
+
+
+def evidence_words(finding: Finding, quoted: Callable[[str], str] = str) -> str:
+    others = " and ".join(map(quoted, finding.held_with))
+    if finding.saves_bytes_per_step is None:
+        how = "its line ran as the holder grew" if finding.evidence == "seen" else "from snapshots and stacks"
+        return f"{finding.evidence}: {how}" + (f". The same objects are kept by {others}" if others else "")
+    saves, unit = finding.saves_bytes_per_step, "step"
+    if finding.bytes_per_second and finding.bytes_per_step:
+        saves, unit = saves * finding.bytes_per_second / finding.bytes_per_step, "second"
+    if others:
+        return f"proved: {others} keeps the same objects. Mending all of them saves {size(saves)} per {unit}"
+    return f"proved: its growth stopped when it was cut. Mending it saves {size(saves)} per {unit}"
+
+
+def finding_lines(number: int, finding: Finding) -> Iterator[str]:
+    title = (f"{finding.own_line.place}  " if finding.own_line else "") + short_name(finding)
+    yield f"{number}. {title:<42}  {growth(finding)}"
+    lines, rows = cited_lines(finding), list[tuple[str, str]]()
+    width = min(max((len(each.frame.place) for each in lines), default=0), WIDEST_PLACE)
+    for index, (role, frame, is_inferred) in enumerate(lines):
+        text = f"{frame.place:<{width}}  {(frame.source or frame.function)[:LONGEST_LINE]}"
+        rows.append(
+            ("" if index and role == lines[index - 1].role else role, text + "  (inferred)" * is_inferred)
+        )
+    if finding.path:
+        rows.append(("held by" if finding.holder else "cycle", " → ".join((*finding.path, finding.kept))))
+    rows += [
+        ("" if index else "grows too", each.name) for index, each in enumerate(finding.parts[:MOST_PARTS])
+    ]
+    if (more := len(finding.parts) - MOST_PARTS) > 0:
+        rows.append(("", f"and {more:,} more"))
+    rows += [
+        ("mechanism", finding.mechanism),
+        ("evidence", evidence_words(finding)),
+        ("remedy", finding.remedy),
+    ]
     yield from (f"   {title:<11} {text}" for title, text in rows)
 
 
@@ -81,15 +143,15 @@ def footnotes(result: Result) -> Iterator[str]:
         yield f"{more:,} smaller findings are in the --json output."
     if result.unexplained_bytes_per_step > WORTH_MENTIONING * abs(result.bytes_per_step) > 0:
         share = result.unexplained_bytes_per_step / result.bytes_per_step
-        yield f"No finding explains {size(result.unexplained_bytes_per_step)} per step ({share:.0%})."
+        yield f"Unexplained: {size(result.unexplained_bytes_per_step)} per step ({share:.0%}). {NARROW}"
     growing = {name: rate for name, rate in result.resources_per_step.items() if rate}
     for title, rates in (("Resources", growing), ("Gauges", result.gauges_per_step)):
         counts = [f"{RESOURCE_NOUNS.get(name, name)} {signed(rate)}" for name, rate in rates.items()]
         if counts:
             yield f"{title} per step: {', '.join(counts)}"
     for suspect in result.suspects[:MOST_SUSPECTS]:
-        where = f", stored at {suspect.stored_at.place}" if suspect.stored_at else ""
-        yield f"Suspect, not confirmed: {suspect.name}, {growth(suspect)}{where}"
+        where = f"{line.place}, " if (line := suspect.own_line or suspect.stored_at) else ""
+        yield f"Suspect, not confirmed: {where}{suspect.name}, {growth(suspect)}"
     if result.peak_rss:
         yield f"With no collection forced, RSS peaks at {size(result.peak_rss)}."
     yield from (f"Accepted: {each.name}, {growth(each)}" for each in result.accepted)

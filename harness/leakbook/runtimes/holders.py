@@ -22,6 +22,8 @@ def holder_report(
 ) -> HolderReport:
     entries, containers = seen["entries"], seen["containers"]
     report = HolderReport(stack, entries, containers, is_same_length=entries == seen["first_entries"])
+    if method := seen.get("method"):
+        report = replace(report, cached_method=sources.frame(*method))
     if enforced := seen.get("enforced"):
         return replace(report, bound=Bound(BoundKind.ENFORCED, enforced * containers))
     if not stack or not entries or not containers:
@@ -34,5 +36,7 @@ def holder_report(
     fields = {name: value or 0 for name, value in seen["fields"].items()}
     facts = Facts(watch.attribute, entries // containers, seen.get("variables", {}), fields, seen["classes"])
     grammar = syntax.PYTHON if language == "python" else syntax.JAVASCRIPT
-    bound, hints = EvictionReader(sources, grammar, facts, stack).read(threads)
-    return replace(report, bound=bound and replace(bound, entries=bound.entries * containers), hints=hints)
+    reader = EvictionReader(sources, grammar, facts, stack)
+    bound, hints = reader.read(threads)
+    bound = bound and replace(bound, entries=bound.entries * containers)
+    return replace(report, bound=bound, hints=hints, is_cache=reader.container.is_cache())

@@ -25,11 +25,26 @@ class ProbeInspector:
     def settle(self) -> None:
         self.call("settle")
 
-    def move_clock(self, seconds: float) -> None:
-        self.call("move_clock", seconds=seconds)
+    def move_clock(self, seconds: float, *, spares_later_timers: bool = False) -> None:
+        self.call("move_clock", seconds=seconds, spares_later_timers=spares_later_timers)
 
     def trim(self, names: Sequence[str]) -> None:
         self.call("trim", names=names)
+
+    def mark(self, names: Sequence[str], labels: Sequence[str]) -> None:
+        self.call("mark", names=names, labels=labels)
+
+    def gains(self) -> dict[str, float]:
+        return self.readings("gains")
+
+    def cut(self, name: str) -> None:
+        self.call("cut", name=name)
+
+    def pretend_full(self, name: str, entries: int) -> None:
+        self.call("pretend_full", name=name, entries=entries)
+
+    def stop_pretending(self) -> int:
+        return int(self.call("stop_pretending"))
 
     def start_store_trace(self, watches: Sequence[Watch], *, descriptors: bool) -> None:
         self.traced_watches = watches

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-from leakbook.analysis.heap.mechanisms import REMEDIES
+from leakbook.analysis.heap.mechanisms import CACHED_METHOD_REMEDY, with_mechanism
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.sites import fingerprint, with_site
+from leakbook.analysis.sites import fingerprint, with_callers, with_site, written_frames
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.model import samples as column
 from leakbook.model.bounds import Bound, BoundKind
@@ -113,17 +113,16 @@ class Explainer:
                 break
         session.disturbed = True
 
-    def explain(self, request: Request) -> None:
-        self.find(request)
-
     def survey(self, request: Request) -> None:
         """A chain has no length to follow, so a second survey must show it again."""
-        chains = {lead.name: lead for lead in self.find(request) if is_open_chain(lead)}
+        chains = {lead.name: lead for lead in self.explain(request) if is_open_chain(lead)}
         if chains:
-            again = {lead.name for lead in self.find(request) if has_lengthened(chains.get(lead.name), lead)}
+            again = {
+                lead.name for lead in self.explain(request) if has_lengthened(chains.get(lead.name), lead)
+            }
             self.leads = [replace(lead, is_repeated=lead.name in again) for lead in self.leads]
 
-    def find(self, request: Request) -> list[Lead]:
+    def explain(self, request: Request) -> list[Lead]:
         """Gives the leads of this comparison, and adds them to those that are known."""
         import numpy  # noqa: F401  (both threads need it, and one import must not overtake the other)
 
@@ -166,7 +165,7 @@ class Explainer:
 
         def introduced(lead: Lead) -> Lead:
             lead = self.located(replace(lead, inner=tuple(map(introduced, lead.inner)), **stamp), trace)  # type: ignore[arg-type]
-            return self.amend(self.with_collector_state(lead))
+            return self.amend(self.with_collector_state(with_sockets(lead) if request.descriptors else lead))
 
         return with_descriptors(list(map(introduced, leads)), trace.opened)
 
@@ -176,7 +175,7 @@ class Explainer:
         session, first = self.session, self.session.steps
         session.disturbed, session.activity = True, "finding the storing lines"
         until = session.seconds + seconds
-        watches = [lead.watch for lead in leads if lead.watch and not lead.resource]
+        watches = [lead.watch for lead in leads if lead.watch and lead.is_traceable]
         self.inspector.start_store_trace(watches, descriptors=descriptors)
         while (stores := self.inspector.fewest_stores()) is not None and stores < enough:
             done = session.steps - first
@@ -188,7 +187,7 @@ class Explainer:
     def wait_for_stores(self, leads: Sequence[Lead]) -> bool:
         """For a rare store, whose line may also show a bound. False if there is none to wait for."""
         session = self.session
-        rare = [lead for lead in leads if lead.watch and not (lead.is_seen_storing or lead.resource)]
+        rare = [lead for lead in leads if lead.is_traceable and not lead.stack]
         rare = [
             lead for lead in rare if lead.name not in self.awaited and 0 < lead.finding.entries_per_step < 1
         ]
@@ -208,14 +207,23 @@ class Explainer:
 
     def located(self, lead: Lead, trace: StoreTrace) -> Lead:
         finding, report = lead.finding, trace.holders.get(lead.name, HolderReport())
-        if report.stack:
+        if report.cached_method:  # the line to change is the decorator
+            finding = with_site(finding, (report.cached_method, *report.stack), inferred=not report.stack)
+            finding = replace(finding, remedy=CACHED_METHOD_REMEDY)
+        elif report.stack:
             finding = with_site(finding, report.stack, inferred=False)
         elif lead.link and (line := self.inspector.find_assignment(*lead.link)):
             others = tuple(frame for frame in finding.allocated_at if frame.function != line.function)
             finding = with_site(finding, (line, *others), inferred=True)
-        lead = replace(
-            lead, finding=finding, is_seen_storing=bool(report.stack), bound=report.bound, hints=report.hints
-        )
+        # The store may have been put off, as to a library's callback or thread.
+        if (
+            not finding.own_line
+            and (made := with_callers(finding, written_frames(finding.allocated_at))).callers
+        ):
+            finding = replace(made, inferred=tuple(dict.fromkeys((*finding.inferred, "called_from"))))
+        if report.is_cache and finding.mechanism == "registry":
+            finding = with_mechanism(finding, "cache")
+        lead = replace(lead, finding=finding, stack=report.stack, bound=report.bound, hints=report.hints)
         if report.entries is None or not lead.watch or not report.containers:
             return lead
         share = report.containers / len(lead.watch.addresses)
@@ -233,18 +241,27 @@ class Explainer:
             return lead
         return replace(lead, finding=with_mechanism(lead.finding, "collector off"))
 
-    def with_native_stacks(self, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    def with_deeper_stacks(self, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+        """Native frames for native memory, and a stack for the largest finding that has none."""
         session = self.session
         session.activity = "tracing native code"
         raw = [each for each in findings if each.mechanism == "native memory"][:MOST_NATIVE_STACKS]
         traced = [each.steps for each in self.history if not each.is_survey]
         steps = int(min(min(traced, default=0), session.room() / 3))
 
-        def deepened(finding: Finding) -> Finding:
-            stack = self.inspector.native_stack(finding.allocated_at, lambda: session.run(steps))
-            return replace(finding, allocated_at=stack)
+        unplaced = [each for each in findings if not (each.allocated_at or each.stored_at or each in raw)]
 
-        return tuple(deepened(each) if each in raw and steps > 0 else each for each in findings)
+        def deepened(finding: Finding) -> Finding:
+            if finding in raw:
+                stack = self.inspector.native_stack(finding.allocated_at, lambda: session.run(steps))
+                return replace(finding, allocated_at=stack)
+            stack = self.inspector.foreign_stack(lambda: session.run(min(steps, ALWAYS_TRACED)))
+            finding = with_callers(replace(finding, allocated_at=stack), stack)
+            return with_site(finding, stack, inferred=True) if finding.holder else finding
+
+        return tuple(
+            deepened(each) if each in (*raw, *unplaced[:1]) and steps > 0 else each for each in findings
+        )
 
     def save(self, folder: Path) -> tuple[TypeCount, ...]:
         """Writes the snapshots, and gives their census."""
@@ -268,8 +285,14 @@ def has_lengthened(earlier: Lead | None, later: Lead) -> bool:
     return later.population - earlier.population >= limit.FEWEST_ENTRIES
 
 
-def with_mechanism(finding: Finding, mechanism: str) -> Finding:
-    return replace(finding, mechanism=mechanism, remedy=REMEDIES[mechanism])
+def with_sockets(lead: Lead) -> Lead:
+    """While descriptors pile up, the sockets say more of a holder than whatever else it keeps."""
+    if not lead.sockets or lead.resource:
+        return lead
+    (name, rate), finding = lead.sockets, with_mechanism(lead.finding, "handle")
+    return replace(
+        lead, finding=replace(finding, kept=name, objects_per_step={name: rate} | finding.objects_per_step)
+    )
 
 
 def with_descriptors(leads: list[Lead], opened: list[tuple[Stack, int]]) -> list[Lead]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from leakbook.analysis.dependencies import with_dependencies
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict.conclusion import conclude
 from leakbook.analysis.verdict.evidence import End
@@ -119,7 +120,9 @@ class Measurement:
             run = self.repeated(run, folder, session.step_seconds)
             self.description = with_reads(self.description, self.process.scratch / READS, began)
         warnings = tuple(RaisedWarning(*each) for each in self.description.warnings)
-        return replace(run, result=replace(run.result, warnings=warnings))
+        return replace(
+            run, result=replace(with_dependencies(run.result, self.description), warnings=warnings)
+        )
 
     def judged(self, run: Run, stopping: StoppingRule, folder: Path | None) -> Run:
         session, explainer = stopping.session, stopping.explainer

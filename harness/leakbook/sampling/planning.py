@@ -22,6 +22,8 @@ OVERDUE_SECONDS = 3.0
 TRACED_STEPS, TRACED_SECONDS = (20, 2000), (0.25, 3.0)
 """The steps between two snapshots: the usual range, and the time that each end of it may take."""
 FEWEST_TRACED_STEPS = 4
+SHOWN_BYTES, SHOWING_SECONDS = 32_000, 6.0
+"""Once the rate is known, a trace is to span this much growth, which outweighs what merely comes and goes."""
 LONGER, LONGER_SECONDS = 8, 2.0
 """A trace that showed too little is repeated this many times as long, within that time."""
 RARE_EVENTS = 5
@@ -46,6 +48,8 @@ class ExplanationPlanner:
         usual = Request(steps, whole=seen.plan.profile, descriptors=seen.resources["fds"].rise > 0)
         if steps < 1 or len(self.history) >= MOST_EXPLANATIONS:
             return None
+        if evidence.is_enough_to_accuse and seen.live.rising:
+            usual = replace(usual, steps=max(steps, self.steps_to_show(seen)))
         if not self.history:
             rare = self.for_rare_growth(seen, usual)
             return (
@@ -139,6 +143,10 @@ class ExplanationPlanner:
         (fewest, most), (shortest, longest), each = TRACED_STEPS, TRACED_SECONDS, self.session.step_seconds
         wanted = max(min(fewest, longest / each), min(shortest / each, most, seen.steps), FEWEST_TRACED_STEPS)
         return math.ceil(min(wanted, self.most_steps())) if self.most_steps() >= 1 else 0
+
+    def steps_to_show(self, seen: Attribution) -> int:
+        affordable = min(SHOWING_SECONDS / self.session.step_seconds, self.most_steps(), TRACED_STEPS[1])
+        return int(min(SHOWN_BYTES / max(seen.live.slope, 1), affordable))
 
     def can_afford_snapshots(self) -> bool:
         session, last = self.session, self.history[-1]

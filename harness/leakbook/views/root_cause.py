@@ -24,7 +24,7 @@ from leakbook.render.blocks import (
 from leakbook.render.findings import finding_blocks, site_of, title_of
 from leakbook.render.inline import code, counted
 from leakbook.render.series import per, rate
-from leakbook.render.text import MOST_FINDINGS, STORED_AT
+from leakbook.render.text import MOST_FINDINGS, NARROW, short_name
 from leakbook.views.measurement import subject, verdict_answer
 
 if TYPE_CHECKING:
@@ -36,37 +36,30 @@ def without_findings(run: Run, consequence: str) -> Answer:
         return Answer("not needed", "good", f"{subject(run)} shows no leak, so {consequence}.")
     if run.result.verdict == "inconclusive":
         return verdict_answer(run)
-    advice = "Narrow the scenario to fewer calls until the growth stops, and start from the last one removed."
     return Answer(
-        "unexplained", "unsure", f"{verdict_answer(run).sentence} No holder or line accounts for it.", advice
+        "unexplained", "unsure", f"{verdict_answer(run).sentence} No holder or line accounts for it.", NARROW
     )
+
+
+def what_happens(finding: Finding) -> str:
+    """It opens with the nearest line of the user's code."""
+    line, name, kept = finding.own_line or site_of(finding), code(short_name(finding)), code(finding.kept)
+    place = code(line.place) if line else "The program"
+    inside = f", inside {code(each.name)} {code(each.version)}," if (each := finding.dependency) else ""
+    if finding.mechanism in ("task", "timer", "thread"):
+        return f"{place} starts {name}{inside} and it is left running with all that it holds"
+    if finding.holder:
+        return f"{place} leaves each {kept} in {name}{inside} and nothing takes it out"
+    return f"{place} leaves {kept} behind{inside} and no object holds it: {finding.mechanism}"
 
 
 def cause(findings: Sequence[Finding]) -> str:
     """One sentence."""
-    first, site = findings[0], site_of(findings[0])
-    if first.mechanism in ("task", "timer", "thread") and first.stored_at:
-        what = (
-            f"{title_of(first)}, started at {code(first.stored_at.place)}, "
-            "is left running with all that it holds"
-        )
-    elif first.holder and not first.path:
-        what = f"{title_of(first)} is never released"
-    elif first.holder:
-        verb = STORED_AT.get(first.mechanism, "stored at") if first.stored_at else "allocated at"
-        what = f"{code(first.holder)} keeps each {code(first.kept)}" + (
-            f" {verb} {code(site.place)}" if site else ""
-        )
-    else:
-        where = f" from {code(site.place)}" if site else ""
-        what = f"{code(first.kept)}{where} is never released, and no object holds it: {first.mechanism}"
-    share = f" ({first.share:.0%} of the growth)" if first.share else ""
-    more = len(findings) - 1
-    return (
-        what
-        + share
-        + (f"; {counted(more, 'smaller finding')} {'follows' if more == 1 else 'follow'}." if more else ".")
-    )
+    first, more = findings[0], len(findings) - 1
+    share = f"{first.share:.0%} of the growth, " if first.share else ""
+    evidence = "proved by experiment" if first.evidence == "proved" else first.evidence
+    rest = f"; {counted(more, 'more finding')} {'follows' if more == 1 else 'follow'}" if more else ""
+    return f"{what_happens(first)} ({share}{evidence}){rest}."
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,7 +120,16 @@ class RootCauseView(View):
         return Attachment("flamegraph.html", leaks_flame_graph(capture, self.import_roots), caption)
 
     def to_frame(self) -> pd.DataFrame:
-        columns = ["holder", "kept", "mechanism", "bytes_per_step", "share", "fingerprint", "remedy"]
+        columns = [
+            "holder",
+            "kept",
+            "mechanism",
+            "bytes_per_step",
+            "share",
+            "evidence",
+            "fingerprint",
+            "remedy",
+        ]
         rows = [
             [
                 *(getattr(each, column) for column in columns),

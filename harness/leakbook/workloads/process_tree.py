@@ -216,15 +216,37 @@ class ProcessTree:
             opened.update(dict(trace.opened))
         return StoreTrace(holders, opened.most_common())
 
-    def move_clock(self, seconds: float) -> None:
-        self.ask(self.members, lambda member: member.inspector.move_clock(seconds))
+    def move_clock(self, seconds: float, *, spares_later_timers: bool = False) -> None:
+        self.ask(
+            self.members,
+            lambda member: member.inspector.move_clock(seconds, spares_later_timers=spares_later_timers),
+        )
 
     def trim(self, names: Sequence[str]) -> None:
         self.ask(self.members, lambda member: member.inspector.trim(names))
 
+    def mark(self, names: Sequence[str], labels: Sequence[str]) -> None:
+        self.ask(self.members, lambda member: member.inspector.mark(names, labels))
+
+    def gains(self) -> dict[str, float]:
+        return summed(self.ask(self.members, lambda member: member.inspector.gains()).values())
+
+    def cut(self, name: str) -> None:
+        self.ask(self.members, lambda member: member.inspector.cut(name))
+
+    def pretend_full(self, name: str, entries: int) -> None:
+        self.ask(self.members, lambda member: member.inspector.pretend_full(name, entries))
+
+    def stop_pretending(self) -> int:
+        return sum(self.ask(self.members, lambda member: member.inspector.stop_pretending()).values())
+
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         stacks = self.ask(self.compared[:1], lambda member: member.inspector.native_stack(near, advance))
         return next(iter(stacks.values()), near)
+
+    def foreign_stack(self, advance: Callable[[], None]) -> Stack:
+        stacks = self.ask(self.compared[:1], lambda member: member.inspector.foreign_stack(advance))
+        return next(iter(stacks.values()), ())
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         lines = self.ask(self.compared, lambda member: member.inspector.find_assignment(name, near))
@@ -247,6 +269,7 @@ class ProcessTree:
         return replace(
             each[0],
             versions={name: version for one in each for name, version in one.versions.items()},
+            packages={file: name for one in each for file, name in one.packages.items()},
             files=tuple(dict.fromkeys(file for one in each for file in one.files)),
             warnings=tuple(warning for one in each for warning in one.warnings),
         )
@@ -278,4 +301,6 @@ def joined(one: HolderReport, other: HolderReport | None) -> HolderReport:
         is_same_length=one.is_same_length and other.is_same_length,
         bound=bound and replace(bound, entries=bound.entries * containers // bounded.containers),
         hints=one.hints or other.hints,
+        is_cache=one.is_cache or other.is_cache,
+        cached_method=one.cached_method or other.cached_method,
     )

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from leakbook.analysis.heap import paths
 from leakbook.analysis.heap.growth import FEWEST, Growth, find_growth
-from leakbook.analysis.heap.mechanisms import REMEDIES, by_name
+from leakbook.analysis.heap.mechanisms import KEPT_EXCEPTION_REMEDY, with_mechanism
 from leakbook.analysis.heap.tree import UNHELD, Tree
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.sites import fingerprint, with_site
+from leakbook.analysis.sites import fingerprint, with_callers, with_site, written_frames
 from leakbook.model.contracts import Watch
-from leakbook.model.graph import ANY_ITEM, ROOT, UNNAMED, Column, HeapGraph, Rank
+from leakbook.model.graph import ANY_ITEM, ENGINE, ROOT, RUNTIME_BLOCK, UNNAMED, Column, HeapGraph, Rank
 from leakbook.model.path_steps import PathStep, StepKind
 from leakbook.model.results import Finding, Frame, Stack
 
@@ -23,6 +24,8 @@ MOST_LEADS = 2000
 MOST_TYPES = 8
 MOST_INNER = 8
 MOST_WATCHED = 1000
+STRAY_SHARE = 0.1
+"""A type that fewer of the new blocks lead to is among them by chance."""
 CALLEE = re.compile(r"([A-Za-z_][\w.]*)\(")
 
 
@@ -31,7 +34,9 @@ def find_leads(before: HeapGraph, after: HeapGraph, steps: int) -> list[Lead]:
     growths, tree = find_growth(before, after)
     builders = (LeadBuilder(growth, tree) for growth in growths[:MOST_LEADS])
     leads: dict[tuple[str, bool], Lead] = {}
-    for lead in (each.lead(steps) for each in builders if not each.is_one_off):
+    for lead in (
+        each.lead(steps) for each in builders if not (each.is_one_off or each.is_runtimes_own(steps))
+    ):
         key = lead.finding.fingerprint, lead.only_hidden
         leads[key] = joined(leads[key], lead) if key in leads else lead
     return list(leads.values())
@@ -71,6 +76,15 @@ class LeadBuilder:
             return self.growth.objects[self.kept.name] < FEWEST
         return self.growth.is_one_off and not self.turn
 
+    def is_runtimes_own(self, steps: int) -> bool:
+        """Its tables and caches come and go as any program runs. They are no finding, even if they grow."""
+        growth = self.growth
+        if self.graph.mechanisms.get(next(filter(None, growth.full_path), "")) == ENGINE:
+            return self.kept.role == "builtin" and self.kept.name.startswith("(")
+        # An extension that leaks from the same allocator leaves a block for most steps, and the runtime none.
+        is_scarce = len(growth.tops) < max(FEWEST, steps / 2)
+        return growth.only_hidden and self.kept.name == RUNTIME_BLOCK and is_scarce
+
     @property
     def hangs_from_unheld(self) -> bool:
         return any(self.tree.edge[node] == UNHELD for node in self.tree.ancestry(self.anchor)[:1])
@@ -103,6 +117,9 @@ class LeadBuilder:
         kinds, first = np.unique(graph.kind[nodes], return_index=True)
         often = max(1, min(growth.entries, max(growth.objects.values(), default=0)) / 2)
 
+        if growth.unheld:  # a stray object among many blocks is not what they keep
+            often = max(often, min(FEWEST, len(growth.tops)), len(growth.tops) * STRAY_SHARE)
+
         def plainness(index: int) -> tuple[int, int]:
             kind = graph.kinds[kinds[index]]
             frequent = growth.objects[kind.name] >= often or not len(growth.nodes)
@@ -111,8 +128,8 @@ class LeadBuilder:
                 return kind.role + "s" != growth.resource, first[index]
             if frequent and (kind.own or kind.role == "class") and not (growth.unheld and is_entry):
                 return 1, first[index]
-            if kind.role == "block":
-                return 5, first[index]
+            if kind.role == "block" or (growth.unheld and not frequent):
+                return 5 + (not frequent), first[index]
             return (0 if growth.unheld else 2) if is_entry and frequent else 4 - frequent, first[index]
 
         best = int(nodes[first[min(range(len(kinds)), key=plainness)]]) if len(nodes) else self.anchor
@@ -183,10 +200,7 @@ class LeadBuilder:
 
     def mechanism(self, holder_path: paths.Path) -> str:
         growth, graph = self.growth, self.graph
-        holder, implied = (
-            paths.expression(holder_path),
-            [graph.mechanisms.get(each) for each in holder_path if each],
-        )
+        implied = [graph.mechanisms.get(each) for each in holder_path if each]
         first, last = (implied[0], implied[-1]) if implied else (None, None)
         if growth.resource:
             return growth.resource.removesuffix("s")
@@ -198,11 +212,13 @@ class LeadBuilder:
                 return "traceback"
             if last == "promise":
                 return "promise"
-            if by_name(holder) == "listener" and self.kept.role != "function":  # functions wrap each other
+            if self.kept.role != "function" and self.wrap_functions(np.array(self.chain_nodes)):
                 return "listener"
             return first if first == "context variable" else "chain"
         if last in ("handle", "logger"):
             return last
+        if self.only_swells and "WebAssembly memory" in self.surrounding_roles():
+            return "WebAssembly memory"
         top = graph.kinds[self.top_kind]
         container = top if growth.slot else graph.kind_of(self.anchor)
         if container.role in ("cache", "buffer") or self.only_swells:
@@ -211,20 +227,53 @@ class LeadBuilder:
             return "weak dictionary"
         if self.kept.role == "class":
             return "class"
-        named = by_name("".join(growth.full_path[1:][-2:]))
-        if named or top.role == "function" or container.role == "waiter":
-            return named or "listener"
+        if top.role == "function" or container.role == "waiter" or self.wrap_functions(growth.tops):
+            return "listener"
         if first == "context variable":
             return first
         under_items = np.isin(self.tree.parent[growth.nodes], growth.tops)
         raised = graph.has_role("traceback")[growth.nodes[under_items]].any()
         return "traceback" if raised else "registry"
 
+    def wrap_functions(self, nodes: Column) -> bool:
+        """Most are a callback with its options: a record of the runtime's own, that refers to a function."""
+        graph = self.graph
+        records = nodes[~np.array([kind.own for kind in graph.kinds])[graph.kind[nodes]]]
+        calling = graph.source[graph.has_role("function")[graph.target] & (graph.label != UNNAMED)]
+        return bool(np.isin(records, calling).sum() > len(nodes) / 2)
+
+    def surrounding_roles(self) -> set[str]:
+        return {self.graph.kind_of(node).role for node in self.tree.ancestry(self.anchor)}
+
+    def without_plumbing(self, path: paths.Path) -> paths.Path:
+        """The attribute in which one of the runtime's containers keeps its table says nothing."""
+        owners = self.tree.ancestry(self.example if len(self.growth.nodes) else self.anchor)
+        hidden = {
+            index
+            for index, (owner, node) in enumerate(pairwise(owners[: len(path)]), 1)
+            if self.graph.kind_of(owner).role == "wrapper"
+            and self.tree.label(node) == path[index]
+            and self.graph.kind_of(node).role == "builtin"
+            and is_attribute(path[index])
+        }
+        return tuple(label for index, label in enumerate(path) if index not in hidden)
+
+    def tail_watch(self, name: str) -> Watch | None:
+        """For a chain that grows at its far end, its first link."""
+        head = self.tree.ancestry(self.anchor)[: len(self.stem)][-2:]
+        if len(head) < 2 or not all(map(is_attribute, self.turn)):
+            return None
+        owner, address = self.graph.address[head].tolist()
+        return Watch(
+            name, (address,), None, owner, PathStep.of(paths.as_written(self.stem[-1])).name, self.turn
+        )
+
     def watch(self, name: str) -> Watch | None:
         growth, graph = self.growth, self.graph
         fewest = 1 if self.turn else FEWEST  # what looks like a chain may lie inside a rare entry
-        appended = self.turn and len(self.stem) < len(growth.path)
-        if not growth.path or growth.only_hidden or appended or (not growth.slot and growth.entries < fewest):
+        if self.turn and len(self.stem) < len(growth.path):
+            return self.tail_watch(name)
+        if not growth.path or growth.only_hidden or (not growth.slot and growth.entries < fewest):
             return None
         addresses = tuple(graph.address[growth.anchors[:MOST_WATCHED]].tolist())
         owner = self.anchor if growth.slot else self.tree.parent[self.anchor]
@@ -246,6 +295,7 @@ class LeadBuilder:
         counts = [
             (name, count) for name, count in growth.objects.most_common() if name not in blocks and count > 1
         ]
+        counts = [] if growth.unheld and self.kept.role == "block" else counts
         counts.sort(key=lambda pair: pair[0] != self.kept.name)
         finding = Finding(
             holder=None,
@@ -260,7 +310,15 @@ class LeadBuilder:
             allocated_at=self.example_stack(),
         )
         lead = self.unheld_lead(finding) if growth.unheld else self.held_lead(finding)
-        finding = replace(lead.finding, remedy=REMEDIES[lead.finding.mechanism])
+        finding = with_mechanism(lead.finding, lead.finding.mechanism)
+        if finding.mechanism == "traceback" and growth.slot != ".__traceback__":
+            finding = replace(finding, remedy=KEPT_EXCEPTION_REMEDY)
+        if not finding.stored_at:
+            finding = with_callers(finding, written_frames(finding.allocated_at))
+        sockets = (kind.name for kind in self.graph.kinds if kind.role == "socket")
+        if growth.objects[socket := max(sockets, key=growth.objects.__getitem__, default="")] >= FEWEST:
+            lead = replace(lead, sockets=(socket, growth.objects[socket] / steps))
+        lead = replace(lead, table_share=min(max(growth.table_bytes / growth.bytes, 0), 1))
         count = len(growth.tops) if growth.only_hidden else max(growth.entries, *growth.objects.values(), 0)
         if lead.is_chain:
             lead = replace(lead, population=int((self.graph.kind == self.graph.kind[self.example]).sum()))
@@ -282,11 +340,11 @@ class LeadBuilder:
             path = (*stem, *turn, paths.CHAIN) if turn else stem if inner else holder_path
             if not inner and self.example != self.anchor:
                 path += (ANY_ITEM,)
-        holder = paths.expression(holder_path)
+        holder = paths.expression(self.without_plumbing(holder_path))
         finding = replace(
             finding,
             holder=holder,
-            fingerprint=fingerprint(holder),
+            fingerprint=fingerprint(paths.expression(holder_path)),
             mechanism=self.mechanism(holder_path),
             is_held=bool(holder) and not self.hangs_from_unheld,
         )
@@ -307,7 +365,7 @@ class LeadBuilder:
         has_length = growth.entries >= FEWEST and len(containers) <= len(growth.anchors)
         entries = int(self.graph.entries[containers].sum()) if has_length else None
         return Lead(
-            replace(finding, path=paths.shown(path)),
+            replace(finding, path=paths.shown(self.without_plumbing(path))),
             self.watch(finding.fingerprint),
             link,
             is_chain=bool(self.turn),

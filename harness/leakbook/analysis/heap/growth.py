@@ -39,6 +39,8 @@ class Growth:
     objects: Counter[str] = field(default_factory=Counter)
     entries: int = 0
     bytes: float = 0.0
+    table_bytes: float = 0.0
+    """Of those, the anchors' own."""
     only_hidden: bool = False
     """Known from the profiler alone, which cannot tell what these replaced."""
     is_one_off: bool = False
@@ -184,8 +186,9 @@ def find_growth(before: HeapGraph, after: HeapGraph) -> tuple[list[Growth], Tree
         gains.total(np.where(after.traced > 0, after.traced, after.size)),
     )
     net = estimated - losses.total(before.size)
-    only_hidden = (estimated == 0) & (change("size") == 0) & (true > 0)
-    gained = np.where(only_hidden, true, net * true / np.maximum(estimated, 1)) + change("size")
+    tables = change("size")
+    only_hidden = (estimated == 0) & (tables == 0) & (true > 0)
+    gained = np.where(only_hidden, true, net * true / np.maximum(estimated, 1)) + tables
     visible = gains.total(~after.hidden) - losses.total(~before.hidden)
     new_tops = gains.total(~after.hidden, gains.tops) - losses.total(~before.hidden, losses.tops)
     replaced = gains.total(after.entries, gains.tops) - losses.total(before.entries, losses.tops)
@@ -207,7 +210,7 @@ def find_growth(before: HeapGraph, after: HeapGraph) -> tuple[list[Growth], Tree
             if growth.entries < FEWEST:  # the container does not say; a key and its value count once
                 alike = max(count_kinds(after, growth.tops).values(), default=0)
                 growth.entries = max(growth.entries, min(int(new_tops[group]), alike))
-            growth.only_hidden = bool(only_hidden[group])
+            growth.only_hidden, growth.table_bytes = bool(only_hidden[group]), float(tables[group])
             # Each process that has this holder may add a one-off of its own.
             processes = min(after.processes, len(growth.anchors))
             growth.is_one_off = bool(new_tops[group] > 0 and growth.entries < FEWEST * processes)

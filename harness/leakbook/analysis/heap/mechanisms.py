@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-import re
+from dataclasses import replace
+
+from leakbook.model.results import Finding
 
 REMEDIES = {
     "listener": "remove the listener when its owner is done, or hold it weakly",
@@ -12,14 +14,15 @@ REMEDIES = {
     "class": "define the class once, not on each call, or hold such classes weakly",
     "weak dictionary": "keep the value from referring to its key, or make that reference weak",
     "buffer": "drop the part that has been consumed, or start a new buffer",
+    "WebAssembly memory": "free each object that the module makes, as with its `free()` or `delete()`",
     "chain": "cut the link to the previous item once it is no longer needed",
-    "traceback": "raise a new exception each time, and drop a caught one or clear its traceback",
+    "traceback": "raise a new exception each time, or clear this one with `with_traceback(None)`",
     "context variable": "make the variable once; reset it with its token, or set a value free of the old",
     "task": "cancel the task and await it when its owner ends",
     "timer": "keep the timer's handle, and cancel it when its owner ends",
     "thread": "signal the thread to stop and join it, or use one shared pool",
     "descriptor": "close it on every path, with a `with` block or `finally`",
-    "handle": "close the socket, watcher, worker or child process when its work ends",
+    "handle": "close each socket, watcher, worker or child when its work ends; read or cancel each body",
     "promise": "do not race or chain on a promise that never settles; use a listener that can be removed",
     "lost reference": "native code took a reference and never released it: upgrade or report that extension",
     "hidden cycle": "break the cycle when done, or make one link weak: the collector cannot see through it",
@@ -27,14 +30,13 @@ REMEDIES = {
     "native registry": "unregister each one when done, or register once",
     "native memory": "free the memory in the native code that allocates it, or upgrade that library",
 }
+CACHED_METHOD_REMEDY = (
+    "a cache on a method keeps each `self`: use `cached_property`, or cache a plain function"
+)
+KEPT_EXCEPTION_REMEDY = (
+    "an exception keeps its frames and their variables: keep only its text, and only a few"
+)
 
-NAMES = {
-    "cache": re.compile(r"cache|memo(?!ry)", re.IGNORECASE),
-    "listener": re.compile(
-        r"listener|handler|callback|subscri|observer|hook|receiver|watcher|_?events\b", re.IGNORECASE
-    ),
-}
 
-
-def by_name(holder: str) -> str | None:
-    return next((mechanism for mechanism, pattern in NAMES.items() if pattern.search(holder)), None)
+def with_mechanism(finding: Finding, mechanism: str) -> Finding:
+    return replace(finding, mechanism=mechanism, remedy=REMEDIES[mechanism])

@@ -135,6 +135,10 @@ def doubt(ruling: Ruling, evidence: Evidence) -> tuple[str, str]:
         case "eviction not seen":
             assert ruling.hint
             return growth(ruling, evidence), f", but the code at {ruling.hint.at.place} may yet limit it"
+        case "eviction failed":
+            assert ruling.lead and ruling.lead.bound and ruling.lead.bound.at
+            place = ruling.lead.bound.at.place
+            return growth(ruling, evidence), f", and the code at {place} did not stop it once it read as full"
         case "covered":
             assert ruling.lead
             return f"{ruling.lead.finding.name} may be growing", ", but excused growth beside it hides that"
@@ -161,7 +165,7 @@ def advice(ruling: Ruling, evidence: Evidence, spelling: Spelling) -> str | None
         return f"Run it for longer than an entry lasts, as with {seconds}."
     if ruling.hint and ruling.hint.trigger is Trigger.THREAD:
         return "Shorten that thread's interval, and the life of an entry, to a second or so for this run."
-    if ruling.hint:
+    if ruling.hint or ruling.basis == "eviction failed":
         return "Lower its limit for this run, to a hundred entries or so, and see whether it stops there."
     if ruling.basis in ("covered", "experiment failed"):
         return "Give the cache a small bound for this run, or mend the accepted leak, so that all else shows."

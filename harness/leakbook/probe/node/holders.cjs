@@ -95,17 +95,6 @@ function classNames(object) {
   return names;
 }
 
-/** Drops what a container has gained beyond this length. This changes the program. */
-function trim(container, length) {
-  if (Array.isArray(container)) container.length = Math.min(container.length, length);
-  else if (types.isMap(container) || types.isSet(container)) {
-    const { keys, delete: remove } = (types.isMap(container) ? Map : Set).prototype;
-    for (const key of [...keys.call(container)].slice(length)) remove.call(container, key);
-  } else if (typeof container === "object" && container) {
-    for (const key of Reflect.ownKeys(container).slice(length)) Reflect.deleteProperty(container, key);
-  }
-}
-
 /** What notes stores for a while. A store counts only if its entry is still there at the end. */
 class Trace {
   stores = [];
@@ -122,13 +111,13 @@ class Trace {
 }
 
 class Holder {
-  constructor({ addresses, property, measured, owner }, deadline) {
+  constructor({ addresses, property, measured, owner, links }, deadline) {
     const find = (id) => (id && Date.now() < deadline ? objectAt(id) : undefined);
     const objects = addresses.map(find).filter((object) => object && !types.isProxy(object));
     const keeper = find(owner);
     this.references = objects.map((each) => new WeakRef(each));
     this.owner = keeper && new WeakRef(keeper);
-    Object.assign(this, { property, measured: measured && objects.length > 0 });
+    Object.assign(this, { property, links, measured: measured && objects.length > 0 });
     this.firstLengths = this.containers.map(lengthOf);
   }
 
@@ -159,7 +148,7 @@ class Holder {
   }
 }
 
-module.exports = {
+const operations = {
   watch({ wanted }) {
     const deadline = Date.now() + LOOKUP_MILLISECONDS; // each look-up walks the whole heap
     for (const each of wanted) holders.set(each.name, new Holder(each, deadline));
@@ -167,12 +156,6 @@ module.exports = {
   },
 
   lengths: () => Object.fromEntries([...holders].map(([name, holder]) => [`holder:${name}`, holder.length])),
-
-  trim({ names }) {
-    for (const holder of names.map((name) => holders.get(name))) {
-      holder?.containers.forEach((container, index) => trim(container, holder.firstLengths[index]));
-    }
-  },
 
   trace_stores({ names, descriptors }) {
     traced = names.filter((name) => holders.has(name)).map((name) => [name, holders.get(name).trace()]);
@@ -191,3 +174,5 @@ module.exports = {
     return { holders: Object.fromEntries(reports), opened: stacks.get(null) ?? [] };
   },
 };
+
+module.exports = { holders, lengthOf, operations };

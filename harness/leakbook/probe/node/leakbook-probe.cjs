@@ -13,7 +13,8 @@ function operations() {
   const { moveClock } = require("./timers.cjs");
   return {
     ...scenario.operations,
-    ...holders,
+    ...holders.operations,
+    ...require("./cuts.cjs"),
     ...require("./profile.cjs"),
     greet: () => {},
     settle: meters.findEmitters,
@@ -21,7 +22,7 @@ function operations() {
     async sample() {
       await meters.collectAll();
       const readings = meters.readMeters();
-      return { ...readings, ...Object.fromEntries(await scenario.readGauges()), ...holders.lengths() };
+      return { ...readings, ...Object.fromEntries(await scenario.readGauges()), ...holders.operations.lengths() };
     },
 
     async rehearse() {
@@ -29,8 +30,8 @@ function operations() {
       return meters.readMeters();
     },
 
-    async move_clock({ seconds }) {
-      moveClock(Math.round(seconds * 1000));
+    async move_clock({ seconds, spares_later_timers }) {
+      moveClock(Math.round(seconds * 1000), spares_later_timers);
       await new Promise((resolve) => require("node:timers").setTimeout(resolve, 1)); // what is due fires first
     },
 

@@ -3,22 +3,23 @@
 const { clearTimeout } = require("node:timers");
 const { local, propertiesOf, releaseRemotes, remote } = require("./inspector.cjs");
 
-let listsByDuration;
+let internals;
 let offset = null;
 
 /** No public call lists the timers that were unref()ed. */
 function timerLists() {
-  if (!listsByDuration) {
+  if (!internals) {
     const scopes = propertiesOf(remote(clearTimeout)).internalProperties.find(({ name }) => name === "[[Scopes]]");
     const variables = propertiesOf(propertiesOf(scopes.value).result[0].value).result;
-    listsByDuration = local(variables.find(({ name }) => name === "timerListMap").value);
+    const wanted = variables.filter(({ name }) => name === "timerListMap" || name === "timerListQueue");
+    internals = Object.fromEntries(wanted.map(({ name, value }) => [name, local(value)]));
     releaseRemotes();
   }
-  return Object.values(listsByDuration);
+  return Object.values(internals.timerListMap);
 }
 
-function forEachTimer(visit) {
-  for (const list of timerLists()) {
+function forEachTimer(visit, lists = timerLists()) {
+  for (const list of lists) {
     for (let timer = list._idleNext; timer && timer !== list; timer = timer._idleNext) visit(timer);
   }
 }
@@ -45,11 +46,16 @@ function replaceClocks() {
 }
 
 /** Only for a process that is then thrown away. The loop's own clock stays, so each timer starts earlier. */
-function moveClock(milliseconds) {
+function moveClock(milliseconds, sparesLaterTimers) {
   if (offset === null) replaceClocks();
   offset += milliseconds;
-  forEachTimer((timer) => (timer._idleStart -= milliseconds));
-  for (const list of timerLists()) list.expiry -= milliseconds;
+  const lists = timerLists().filter(({ msecs }) => !sparesLaterTimers || msecs <= milliseconds);
+  forEachTimer((timer) => (timer._idleStart -= milliseconds), lists);
+  for (const list of lists) {
+    internals.timerListQueue.removeAt(list.priorityQueuePosition); // a heap, in order of expiry
+    list.expiry -= milliseconds;
+    internals.timerListQueue.insert(list);
+  }
 }
 
-module.exports = { countTimers, moveClock };
+module.exports = { countTimers, forEachTimer, moveClock };

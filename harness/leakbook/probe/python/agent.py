@@ -12,8 +12,11 @@ from _socket import AF_UNIX, socket  # which gevent and the plugins that forbid 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from . import foreign_threads
+from .allocators import uses_pymalloc
 from .heap.bulk import Bulk
 from .meters import Meters, clear_type_cache, collect
 from .segments import note_segments
@@ -24,6 +27,8 @@ from .tracing import Tracer
 if TYPE_CHECKING:
     from .clock import Clock
     from .heap.walk import Walk
+    from .holders.cuts import Cut
+    from .holders.fullness import Fullness
     from .holders.holder import Holder
     from .holders.stores import StoreTracer
 
@@ -40,6 +45,8 @@ class Agent:
         self.holders: dict[str, Holder] = {}
         self.store_tracer: StoreTracer | None = None
         self.clock: Clock | None = None
+        self.cuts: dict[str, list[Cut]] = {}
+        self.fullness: Fullness | None = None
         self.warnings: Counter[tuple[str, str, int]] = Counter()
         self.is_answering = False
         self.failure: BaseException | None = None
@@ -134,17 +141,48 @@ class Agent:
     def on_idle(self, seconds: float) -> None:
         self.steps.idle(seconds)
 
-    def on_move_clock(self, seconds: float) -> None:
+    def on_move_clock(self, seconds: float, spares_later_timers: bool) -> None:
         with self.tracer.own_imports():
-            from .clock import Clock
+            from .clock import Clock, postpone_later_timers
 
         self.clock = self.clock or Clock()
+        for loop in self.meters.loops if spares_later_timers else ():
+            postpone_later_timers(loop, seconds)
         self.clock.offset += seconds
 
     def on_trim(self, names: list[str]) -> None:
         for name in self.holders.keys() & names:
             for container in self.holders[name].containers:
                 container.trim()
+
+    def on_mark(self, names: list[str], labels: list[str]) -> None:
+        with self.tracer.own_imports():
+            from .heap.roots import tasks_and_timers
+            from .holders.cuts import RunningCut
+
+        def running(label: str) -> Iterator[object]:
+            self.meters.find_new_greenlets()
+            return (each for name, each in tasks_and_timers(self.steps, self.meters) if name == label)
+
+        self.cuts = {name: self.holders[name].cuts() for name in self.holders.keys() & names}
+        self.cuts.update({label: [RunningCut(partial(running, label))] for label in labels})
+
+    def on_gains(self) -> dict[str, int]:
+        return {name: sum(each.gained() for each in cuts) for name, cuts in self.cuts.items() if cuts}
+
+    def on_cut(self, name: str) -> None:
+        for each in self.cuts.get(name, ()):
+            each.make()
+
+    def on_pretend_full(self, name: str, entries: int) -> None:
+        with self.tracer.own_imports():
+            from .holders.fullness import Fullness
+
+        containers = self.holders[name].containers if name in self.holders else []
+        self.fullness = Fullness([each.get() for each in containers], entries)
+
+    def on_stop_pretending(self) -> int:
+        return self.fullness.stop() if self.fullness else 0
 
     def on_greet(self) -> None:
         """An answer shows that this thread gets turns."""
@@ -156,7 +194,7 @@ class Agent:
         self.release_walk()
         walk = self.walk = Walk(None if whole else self.bulk)
         with self.meters.everything_visible() as young:
-            walk.run(self.steps, self.meters.loops, young)
+            walk.run(self.steps, self.meters, young)
         walk.write(path)
         if not last:
             self.release_walk()
@@ -174,6 +212,12 @@ class Agent:
 
     def on_stop_trace(self) -> None:
         self.tracer.stop()
+
+    def on_trace_foreign_threads(self) -> bool:
+        return foreign_threads.start()
+
+    def on_stop_tracing_foreign_threads(self) -> tuple[tuple[str, int], ...]:
+        return foreign_threads.stop()
 
     def on_peek(self, wanted: str, path: str) -> None:
         self.tracer.peek(wanted, path)
@@ -215,6 +259,7 @@ class Agent:
         return {
             "name": f"{sys.implementation.name} {sys.version.split()[0]}",
             "abi": importlib.machinery.EXTENSION_SUFFIXES[0],
+            "pymalloc": uses_pymalloc(),
             "standard_library": os.path.dirname(os.__file__),
             "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
         }

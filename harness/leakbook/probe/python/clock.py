@@ -23,6 +23,14 @@ class MethodDefinition(ctypes.Structure):
     _fields_ = (("name", c_void_p), ("function", c_void_p), ("flags", ctypes.c_int))
 
 
+def postpone_later_timers(loop: Any, seconds: float) -> None:
+    """Those that a jump of so many seconds does not reach come no nearer. Their order stays the same."""
+    reached = loop.time() + seconds
+    for timer in list(getattr(loop, "_scheduled", ())):
+        if timer._when > reached:
+            timer._when += seconds
+
+
 class Clock:
     def __init__(self) -> None:
         self.offset = 0.0

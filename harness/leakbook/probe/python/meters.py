@@ -11,6 +11,7 @@ from itertools import compress
 from typing import Any
 
 from .allocators import METERS
+from .greenlets import Greenlets
 
 clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
@@ -47,14 +48,15 @@ def pending_tasks(loop: Any, ours: list[Any]) -> set[Any]:
 class Meters:
     def __init__(self) -> None:
         self.loops: list[Any] = []
+        self.greenlets = Greenlets()
         self.may_freeze = True
         self.settled = False
 
     def settle(self) -> None:
         """Freezing what exists makes each later collection as cheap as what the steps have left."""
         collect()
-        if "asyncio" in sys.modules:
-            self.find_loops(gc.get_objects())
+        if "asyncio" in sys.modules or self.greenlets.base:
+            self.find_running(gc.get_objects())
         if self.may_freeze:
             gc.freeze()
             self.settled = True
@@ -70,7 +72,7 @@ class Meters:
         clear_type_cache()
         collect()
         young = gc.get_objects()
-        self.find_loops(young)
+        self.find_running(young)
         if self.may_freeze:
             gc.unfreeze()
             collect()  # what was in hand at the last freeze would look new in every snapshot
@@ -81,22 +83,29 @@ class Meters:
             if self.settled:
                 gc.freeze()
 
-    def find_loops(self, objects: list[Any]) -> None:
+    def find_running(self, objects: list[Any]) -> None:
+        self.greenlets.find(objects)
         if "asyncio" in sys.modules:
             base = sys.modules["asyncio"].AbstractEventLoop
             found = compress(objects, map(base.__subclasscheck__, map(type, objects)))
             known = {id(loop): loop for loop in (*self.loops, *found)}
             self.loops = [loop for loop in known.values() if not getattr(loop, "_closed", False)]
 
+    def find_new_greenlets(self) -> None:
+        if self.greenlets.base:
+            self.greenlets.find(gc.get_objects())
+
     def read(self, own_tasks: list[Any]) -> dict[str, float]:
         clear_type_cache()
         collected = collect()
         if collected:  # finalizers and weak reference callbacks may have let go of more
             collect()
+        self.find_new_greenlets()
         in_use, allocator = map(sum, zip(*(meter.read() for meter in METERS)))
         status = process_status()
         resident = (status[b"RssAnon:"] + status[b"RssShmem:"]) * 1024
         tasks = sum(len(pending_tasks(loop, own_tasks)) for loop in self.loops)
+        tasks += len(self.greenlets.waiting())
         timers = sum(len(pending_timers(loop)) for loop in self.loops)
         return {
             "live": in_use,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .allocators import libc, uses_pymalloc
+from .allocators import libc
 from .meters import clear_type_cache, collect
 from .stacks import Refusal
 
@@ -57,7 +57,7 @@ class Tracer:
             destination=self.memray.FileDestination(path, overwrite=True, compress_on_exit=not every_block),
             file_format=formats.ALL_ALLOCATIONS if every_block else formats.AGGREGATED_ALLOCATIONS,
             native_traces=native,
-            trace_python_allocators=every_block and uses_pymalloc(),
+            trace_python_allocators=every_block,
             memory_interval_ms=CURVE_INTERVAL_MS,
         )
         collect()  # empties the free lists, so that every new object gets a block that memray sees

@@ -150,6 +150,24 @@ class Container:
             for each in methods
         )
 
+    def is_cache(self) -> bool:
+        """The function that stores into it also looks a key up in it, and returns what it finds."""
+        return any(
+            self.is_looked_up(value, function)
+            for function in self.stores
+            for statement in descendants(function.node, "return_statement")
+            for returned in statement.named_children
+            for value in (
+                returned,
+                *syntax.values_of(text(returned), descendants(function.node, *syntax.ASSIGNMENTS)),
+            )
+        )
+
+    def is_looked_up(self, node: Node, function: Function) -> bool:
+        method = syntax.callee(node) if node.type in syntax.CALLS else None
+        read = method if last_name(method) == "get" else node if node.type in syntax.SUBSCRIPTS else None
+        return self.is_meant_by(receiver(read), function)
+
     def predicates_in(self, condition: Node | None, function: Function) -> Iterator[tuple[Node, Function]]:
         """What its own properties and methods return, where a condition asks them: `if self.is_full`."""
         members = descendants(condition, *syntax.MEMBERS)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leakbook.model.graph import Column, HeapGraph, Kind, Rank, lookup
+from leakbook.model.graph import RUNTIME_BLOCK, Column, HeapGraph, Kind, Rank, lookup
 from leakbook.runtimes.cpython.capture import Blocks
 from leakbook.runtimes.cpython.snapshot import Snapshot
 
@@ -63,10 +63,12 @@ def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGr
     hidden = node < 0
     node[hidden] = len(graph) + np.arange(hidden.sum())
     is_part = lookup(snapshot.parts, blocks.address + (8 * header).astype(np.uint64)) >= 0
+    is_raw = is_part | (type_index < 0)
     used, which = np.unique(
-        np.select([blocks.mapped, is_part], [-2, -1], type_index)[hidden], return_inverse=True
+        np.select([blocks.mapped, is_raw & blocks.pythons, is_raw], [-2, -3, -1], type_index)[hidden],
+        return_inverse=True,
     )
-    raw = {-2: Kind("mmap", "block"), -1: Kind("malloc", "block")}
+    raw = {-3: Kind(RUNTIME_BLOCK, "block"), -2: Kind("mmap", "block"), -1: Kind("malloc", "block")}
     known = {kind.name: replace(kind, file="", line=0) if kind.line else kind for kind in graph.kinds}
     names = {index: snapshot.type_names[int(type_addresses[index])] for index in used if index >= 0}
     kinds = [

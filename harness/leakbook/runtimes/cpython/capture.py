@@ -16,6 +16,7 @@ from leakbook.model.graph import Column
 from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
 from leakbook.probe.python.stacks import is_ours
+from leakbook.runtimes.cpython.symbols import demangled
 from leakbook.runtimes.sources import TEST_RUNNER, Sources
 
 RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}
@@ -36,6 +37,8 @@ class Blocks:
     cost: Column
     """With the allocator's header and rounding, as the samples count it."""
     mapped: Column
+    pythons: Column
+    """Asked of Python's allocator, as the interpreter's own tables are."""
     stack: Column
     stacks: tuple[Stack, ...]
 
@@ -58,7 +61,7 @@ def is_test_runner(stack: Stack) -> bool:
     return in_runner and all(frame.origin == "runtime" for frame in stack)
 
 
-def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
+def surviving_blocks(capture: Path, sources: Sources, *, has_pymalloc: bool) -> Blocks:
     """memray's own list of leaks merges them by stack; here each block's address matters."""
     live: dict[int, AllocationRecord] = {}
     with FileReader(capture) as reader:
@@ -82,8 +85,9 @@ def surviving_blocks(capture: Path, sources: Sources) -> Blocks:
     # Python reuses freed dicts and lists unseen, so a test's objects may lie where pytest's did.
     stack[np.array(list(map(is_test_runner, stacks)), bool)[stack]] = -1
     mapped = allocator == AllocatorType.MMAP
-    cost = np.where(allocator < AllocatorType.FREE, (size + 15) & ~15, chunk_size(size))
-    return Blocks(address.astype(np.uint64), size, cost, mapped, stack, stacks)
+    pythons = allocator < AllocatorType.FREE
+    cost = np.where(pythons & has_pymalloc, (size + 15) & ~15, chunk_size(size))
+    return Blocks(address.astype(np.uint64), size, cost, mapped, pythons, stack, stacks)
 
 
 def chunk_size(asked: Column) -> Column:
@@ -103,7 +107,10 @@ def native_stack(capture: Path, near: Stack, sources: Sources) -> Stack:
         native = takewhile(lambda place: place not in innermost, largest.hybrid_stack_trace())
         frames = [
             Frame(
-                Path(file).name.replace("<unknown>", "native code"), max(line, 0), function, origin="native"
+                Path(file).name.replace("<unknown>", "native code"),
+                max(line, 0),
+                demangled(function),
+                origin="native",
             )
             for function, file, line in native
         ]

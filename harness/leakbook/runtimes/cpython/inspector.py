@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
 from leakbook.runtimes.holders import holder_report
 from leakbook.runtimes.inspector import ProbeInspector
-from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.sources import Sources, enclosing_function
 from leakbook.runtimes.written_names import with_written_warnings
 
 CURVE_TICK_SECONDS = 0.012
@@ -76,7 +77,9 @@ class CPythonInspector(ProbeInspector):
             self.call("stop_trace")
             # In a fork of a traced process, memray may write stacks that it cannot read back.
             with suppress(RuntimeError):
-                blocks = surviving_blocks(self.capture, self.sources)
+                blocks = surviving_blocks(
+                    self.capture, self.sources, has_pymalloc=self.interpreter["pymalloc"]
+                )
         if blocks is not None:
             contents = read_contents(blocks, self.call, self.scratch)  # before the walk disturbs them
         with ThreadPoolExecutor(1) as meanwhile:
@@ -108,6 +111,13 @@ class CPythonInspector(ProbeInspector):
         advance()
         self.call("stop_trace")
         return native_stack(self.capture, near, self.sources)
+
+    def foreign_stack(self, advance: Callable[[], None]) -> Stack:
+        if not self.call("trace_foreign_threads"):
+            return ()
+        advance()
+        places = self.call("stop_tracing_foreign_threads")
+        return self.sources.stack((enclosing_function(path, line), path, line) for path, line in places)
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         start = "" if name.startswith(".") else r"(?<![\w.])"
@@ -141,20 +151,22 @@ class CPythonInspector(ProbeInspector):
             (category, self.sources.frame("", file, line), count)
             for category, file, line, count in facts["warnings"]
         )
-        versions = imported_versions(facts["files"], folders)
+        versions, packages = imported_packages(facts["files"], folders)
+        description = Description(self.interpreter["name"], versions, files, folders, warnings)
         return with_written_warnings(
-            Description(self.interpreter["name"], versions, files, folders, warnings)
+            replace(description, packages=packages, runtime_modules=sys.stdlib_module_names)
         )
 
 
-def imported_versions(files: list[str], folders: Sequence[Path]) -> dict[str, str]:
-    """The distributions that the run imported a file of."""
-    versions = {}
+def imported_packages(files: list[str], folders: Sequence[Path]) -> tuple[dict[str, str], dict[str, str]]:
+    """The version of each distribution that the run imported a file of, and the distribution of each file."""
+    versions, packages = {}, dict[str, str]()
     for folder in folders:
         prefix = f"{folder}/"
         imported = {file.removeprefix(prefix) for file in files if file.startswith(prefix)}
         for record in folder.glob("*.dist-info/RECORD") if imported else ():
-            if not imported.isdisjoint(re.findall(r"^[^,\n]+", record.read_text("utf-8"), re.MULTILINE)):
+            if own := imported.intersection(re.findall(r"^[^,\n]+", record.read_text("utf-8"), re.MULTILINE)):
                 name, _, version = record.parent.stem.partition("-")
                 versions[name] = version
-    return dict(sorted(versions.items()))
+                packages |= dict.fromkeys(own, name)
+    return dict(sorted(versions.items())), packages

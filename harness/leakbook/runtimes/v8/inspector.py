@@ -118,12 +118,13 @@ class V8Inspector(ProbeInspector):
                 graph.entries[each] >= FEWEST_ENTRIES or graph.kind_of(each).name == "string" for each in held
             )
         else:
-            has_length = graph.entries[node] > 0
+            has_length = graph.entries[node] > 0 and not watch.links
         return {
             "name": watch.name,
             "addresses": watch.addresses[:MOST_CONTAINERS],
             "property": watch.label and watch.label.removeprefix("."),
             "measured": bool(has_length),
+            "links": [label.removeprefix(".") for label in watch.links],
             "owner": watch.owner if graph.kind_of(owner).own else None,
         }
 
@@ -138,6 +139,10 @@ class V8Inspector(ProbeInspector):
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         """V8's profiler has no native frames."""
         return near
+
+    def foreign_stack(self, advance: Callable[[], None]) -> Stack:
+        """JavaScript runs only on threads that have a probe."""
+        return ()
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         if near and near[0].origin == "runtime":  # the runtime assigns it too, so its caller is the line
@@ -172,10 +177,12 @@ class V8Inspector(ProbeInspector):
             (category, self.sources.frame("", script_path(url), line), count)
             for category, url, line, count in facts["warnings"]
         )
+        owners = {
+            self.sources.place(str(file))[0]: name for file in files for name in packages_of([file]).values()
+        }
+        runtime, versions = f"node {facts['version']}", versions_of(packages)
         return with_written_warnings(
-            Description(
-                f"node {facts['version']}", versions_of(packages), files, tuple(sorted(folders)), warnings
-            )
+            Description(runtime, versions, files, tuple(sorted(folders)), warnings, packages=owners)
         )
 
 

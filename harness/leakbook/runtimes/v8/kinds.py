@@ -31,6 +31,8 @@ ROLES: dict[str, Role] = {
     **dict.fromkeys(BUILTINS.split(), "builtin"),
     "Timeout": "timer",
     "TimersList": "waiter",
+    **dict.fromkeys(("Socket", "TLSSocket"), "socket"),
+    **dict.fromkeys(("Memory", "WebAssembly.Memory"), "WebAssembly memory"),
 }
 UNCONSTRUCTED = re.compile(
     r"(Array|Map|Set|String|RegExp String) Iterator|Iterator Helper|Async|Arguments|global"

@@ -20,7 +20,7 @@ LONGEST_KEY = 60
 """A longer one would not fit in a line of a finding."""
 SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 ENGINE_TYPES = ("code", "object shape")
-NATIVE, REACTIONS = "native code", "[[reactions]]"
+NATIVE, REACTIONS, INTERNALS = "native code", "[[reactions]]", "V8 internals"
 WEAK_TABLES = ("(Internalized strings)", "(External strings)", "(Retain maps)")
 NATIVE_HOLDERS = ("(Global handles)", "(Traced handles)", "(Eternal handles)", "(Micro tasks)")
 
@@ -147,7 +147,7 @@ class References:
         lists = tops[dump.called("(GC roots)", types=("synthetic",))[dump.target[tops]]]
         self.rank[lists], self.label[lists] = Rank.STACK, UNNAMED
         to_lists = dump.edges_from(dump.target[lists])
-        self.label[to_lists] = self.number("V8 internals")
+        self.label[to_lists] = self.number(INTERNALS)
         weak_tables = dump.called(*WEAK_TABLES, types=("synthetic",))
         self.rank[dump.edges_from(np.flatnonzero(weak_tables))] = DROPPED
         to_handles = to_lists[dump.called(*NATIVE_HOLDERS, types=("synthetic",))[dump.target[to_lists]]]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from leakbook.model.graph import ROOT, HeapGraph, Rank
+from leakbook.model.graph import ENGINE, ROOT, HeapGraph, Rank
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.backing_stores import Stores
 from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.kinds import read_kinds
-from leakbook.runtimes.v8.references import DROPPED, NATIVE, REACTIONS, References
+from leakbook.runtimes.v8.references import DROPPED, INTERNALS, NATIVE, REACTIONS, References
 from leakbook.runtimes.v8.roots import Roots
 from leakbook.runtimes.v8.scripts import Scripts
 
@@ -47,7 +47,7 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
         kinds=kinds,
         labels=tuple(references.labels),
         stacks=(),
-        mechanisms={REACTIONS: "promise", NATIVE: "handle"},
+        mechanisms={REACTIONS: "promise", NATIVE: "handle", INTERNALS: ENGINE},
         address=dump.id[nodes],
         kind=kind[nodes],
         size=stores.size[nodes],

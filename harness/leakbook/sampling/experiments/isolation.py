@@ -34,7 +34,8 @@ class Isolated:
         if last:
             self.workload.advance(steps - last, concurrency)
         if self.expiry:
-            self.inspector.move_clock(self.expiry * PAST_EXPIRY)
+            # Jump after jump would also fire a timer that only waits, and so hide its leak.
+            self.inspector.move_clock(self.expiry * PAST_EXPIRY, spares_later_timers=True)
             self.workload.idle(0)
         self.workload.advance(last or steps, concurrency)
         self.inspector.trim([lead.name for lead in self.trimmed])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from leakbook.analysis.leads import Lead
@@ -19,23 +20,27 @@ from leakbook.model.results import Result
 from leakbook.model.samples import Table
 from leakbook.process.supervisor import Process
 from leakbook.sampling.experiments.expiry import WAITING, ExpiryTest
+from leakbook.sampling.experiments.fullness import passes_its_bound, untried_bounds
 from leakbook.sampling.experiments.isolation import Isolated
 from leakbook.sampling.experiments.pause import pause
+from leakbook.sampling.experiments.proof import Proof
 from leakbook.sampling.explainer import Explainer
 from leakbook.sampling.session import Session
 from leakbook.sampling.stopping import Decision, StoppingRule, can_be_set_aside
 
 MOST_ROUNDS = 2
 """Of setting holders aside. The second is for one that only the first has shown."""
+LINES = ("allocated_at", "stored_at", "called_from", "callers", "inferred")
 PATIENCE_SECONDS, PATIENCE_STEPS = 20.0, 20
 """A program may try to catch up on the time that it missed. It is given up after the longer of these."""
 
 
 class Experiments:
-    """Pauses the steps, moves the clock, and measures again with excused holders kept empty.
+    """Pauses the steps, moves the clock, and measures again with excused holders kept empty. Then it tries
+    the bounds that a clean verdict rests on, or proves the findings of a leak.
 
-    The last two change the program, so they are only for one that leakbook started. If it fails under them,
-    the result rests on what was known before.
+    All but the first change the program, so they are only for one that leakbook started. If it fails under
+    them, the result rests on what was known before.
     """
 
     def __init__(
@@ -60,7 +65,7 @@ class Experiments:
         if is_clean and not (seen.excused and self.process.is_ours):
             return conclude(decision.ruling, decision.evidence, self.spelling), seen.samples
         try:
-            self.add_native_stacks()
+            self.deepen_stacks()
             if seen.last(column.BACKGROUND) and not is_clean and is_growing(seen):
                 self.pause()
             if self.process.is_ours and self.may_expire():
@@ -68,15 +73,51 @@ class Experiments:
             if self.process.is_ours and self.rounds and (isolated := self.isolated()):
                 return self.measure_again(isolated)
         except (TargetError, LimitReached) as failure:
-            if isinstance(failure, LimitReached):
-                self.limit_reached = failure
-            elif not self.has_changed_program:
+            if isinstance(failure, TargetError) and not self.has_changed_program:
                 raise
-            self.has_failed = True
+            self.note(failure)
         ruling = judge(self.evidence)
         if self.has_failed and self.has_changed_program and self.isolated() and not self.evidence.is_complete:
             ruling = Ruling("inconclusive", "experiment failed")
-        return self.timed(conclude(ruling, self.evidence, self.spelling)), seen.samples
+        return self.proved(self.timed(conclude(ruling, self.evidence, self.spelling))), seen.samples
+
+    def note(self, failure: TargetError | LimitReached) -> None:
+        self.has_failed = True
+        if isinstance(failure, LimitReached):
+            self.limit_reached = failure
+
+    @contextmanager
+    def changing_program(self) -> Iterator[None]:
+        usual, self.has_changed_program = self.process.patience, True
+        self.process.patience = max(PATIENCE_SECONDS, PATIENCE_STEPS * self.session.step_seconds)
+        yield
+        self.process.patience = usual
+
+    def proved(self, result: Result) -> Result:
+        """If the program breaks, its findings stay as they were seen."""
+        proof = Proof(self.session, self.evidence.attribution, self.new_session)
+        if not (result.findings and proof.leads and self.process.is_ours) or self.has_failed:
+            return result
+        try:
+            with self.changing_program():
+                return proof.run(result)
+        except (TargetError, LimitReached) as failure:
+            self.note(failure)
+            return result
+
+    def with_bounds_tried(self, clean: Result) -> Result:
+        """Code that fails in the trial may only have trusted the length. Code that hangs evicts nothing."""
+        for lead in [] if self.has_failed else untried_bounds(self.evidence.attribution):
+            try:
+                with self.changing_program():
+                    is_broken = passes_its_bound(self.session, lead)
+            except (TargetError, LimitReached) as failure:
+                self.note(failure)
+                if not (is_broken := isinstance(failure, LimitReached) and self.session.seconds_left > 0):
+                    break
+            if is_broken:
+                return conclude(Ruling("inconclusive", "eviction failed", lead), self.evidence, self.spelling)
+        return clean
 
     def timed(self, result: Result) -> Result:
         result = replace(result, bytes_per_second=self.bytes_per_second)
@@ -87,18 +128,22 @@ class Experiments:
     def update(self, changed: Mapping[str, Lead], change: Callable[[Lead, Lead], Lead]) -> None:
         self.evidence = with_changes(self.evidence, changed, change)
 
-    def add_native_stacks(self) -> None:
+    def deepen_stacks(self) -> None:
         explainer, evidence = self.explainer, self.evidence
-        leads = evidence.attribution.leads(Status.INFERRED) if judge(evidence).verdict == "leak" else []
-        findings = explainer.with_native_stacks(tuple(lead.finding for lead in leads))
-        deeper = {each.fingerprint: Lead(each) for each in findings}
-        self.evidence = with_changes(
-            evidence,
-            deeper,
-            lambda old, new: replace(
-                old, finding=replace(old.finding, allocated_at=new.finding.allocated_at)
-            ),
+        leads = (
+            evidence.attribution.leads(Status.GROWING, Status.INFERRED)
+            if judge(evidence).verdict == "leak"
+            else []
         )
+        findings = explainer.with_deeper_stacks(tuple(lead.finding for lead in leads))
+        deeper = {each.fingerprint: Lead(each) for each in findings}
+
+        def placed(old: Lead, new: Lead) -> Lead:
+            return replace(
+                old, finding=replace(old.finding, **{name: getattr(new.finding, name) for name in LINES})
+            )
+
+        self.update(deeper, placed)
 
     def pause(self) -> None:
         outcome = pause(self.session, self.evidence.attribution)
@@ -121,10 +166,9 @@ class Experiments:
         return is_unexcused or any(hint.trigger is Trigger.CLOCK for hint in hints)
 
     def move_clock(self) -> None:
-        usual, self.has_changed_program = self.process.patience, True
-        self.process.patience = max(PATIENCE_SECONDS, PATIENCE_STEPS * self.session.step_seconds)
-        outcome = ExpiryTest(self.session, self.evidence.attribution).run()
-        self.process.patience, self.expiry = usual, outcome.seconds
+        with self.changing_program():
+            outcome = ExpiryTest(self.session, self.evidence.attribution).run()
+        self.expiry = outcome.seconds
         self.evidence = replace(self.evidence, is_clock_untested=False)
         self.update(outcome.expired, lambda old, new: replace(old, bound=new.bound))
 
@@ -156,8 +200,11 @@ class Experiments:
         excused = conclude(Ruling("no-leak", "excused"), first, self.spelling, cleared_by=second.evidence)
         listed = {each.holder: each for each in (*result.bounded, *excused.bounded) if each.holder}
         if result.verdict == "no-leak":
-            result, samples = excused, first.attribution.samples
-        for finding in result.findings:  # some of its entries expire, and the rest leak
+            result, samples = self.with_bounds_tried(excused), first.attribution.samples
+        for finding in (
+            *result.findings,
+            *result.suspects,
+        ):  # some of its entries may expire, and the rest leak
             listed.pop(finding.holder or "", None)
         return replace(result, accepted=excused.accepted, bounded=tuple(listed.values())), samples
 

@@ -36,6 +36,8 @@ HEAP_TYPE, HAS_GC = 1 << 9, 1 << 14
 TP_NAME_OFFSET = object.__basicsize__ + ctypes.sizeof(ctypes.c_ssize_t)
 """A type starts with the object header and a length, and then points to its name."""
 
+WRAPPER_MODULES = ("weakref", "_weakrefset", "collections", "queue", "asyncio.queues")
+
 LruCache: Any = type(lru_cache(len))
 cache_info = LruCache.cache_info
 ENTRY_BYTES: dict[Any, int] = {dict: 40, set: 48, frozenset: 48, list: 8, tuple: 8, deque: 8}
@@ -195,7 +197,8 @@ def role_of(cls: type) -> str:
         "traceback": [TracebackType],
         "buffer": [bytearray, bytes, str, array, io.BytesIO, io.StringIO],
         "cache": [LruCache],
-        "task": loaded("asyncio.tasks", "Task", "_PyTask"),
+        "task": loaded("asyncio.tasks", "Task", "_PyTask") + loaded("greenlet", "greenlet"),
+        "socket": loaded("_socket", "socket"),
         "timer": loaded("asyncio", "TimerHandle"),
         "thread": loaded("threading", "Thread"),
         "waiter": loaded("asyncio", "Future") + loaded("_thread", "LockType"),
@@ -203,6 +206,8 @@ def role_of(cls: type) -> str:
     for role, bases in roles.items():
         if is_a(cls, *bases):
             return role
+    if module_of(cls) in WRAPPER_MODULES and of_type(cls, "__dictoffset__") and not length_of(cls):
+        return "wrapper"
     if is_native(cls):
         return "opaque"
     if is_context_table(cls):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from types import FrameType, ModuleType
 from typing import Any
 
-from ..meters import pending_tasks, pending_timers
+from ..meters import Meters, pending_tasks, pending_timers
 from ..stacks import is_ours
 from ..steps import Steps
 from .introspect import attributes, function_name, is_a, is_standard_file, namespace
@@ -37,13 +37,26 @@ def has_lasting_name(name: str, module: object) -> bool:
     return not is_ours(file) and (name.rpartition(".")[2] == stem or name in ("__main__", "scenario"))
 
 
-def running_roots(steps: Steps, loops: list[Any]) -> Iterator[Root]:
-    yield "step", steps.functions.get("step")
-    for loop in loops:
+def tasks_and_timers(steps: Steps, meters: Meters) -> Iterator[Root]:
+    for loop in meters.loops:
         for task in pending_tasks(loop, steps.own_tasks()):
             yield f"task {function_name(task.get_coro())}", task
         for timer in pending_timers(loop):
             yield f"timer {function_name(timer._callback)}", timer
+    yield from ((name, greenlet) for name, greenlet, _ in waiting_greenlets(meters))
+
+
+def waiting_greenlets(meters: Meters) -> Iterator[tuple[str, object, list[FrameType]]]:
+    for greenlet in meters.greenlets.waiting():
+        frames = list(frames_outward(meters.greenlets.frame_of(greenlet)))
+        yield f"task {thread_name(greenlet, frames)}", greenlet, frames
+
+
+def running_roots(steps: Steps, meters: Meters) -> Iterator[Root]:
+    yield "step", steps.functions.get("step")
+    yield from tasks_and_timers(steps, meters)
+    for name, _, frames in waiting_greenlets(meters):  # the collector does not list them
+        yield from ((name, frame) for frame in frames)
     threads = dict(getattr(sys.modules.get("threading"), "_active", {}))
     for ident, innermost in sys._current_frames().items():
         frames = list(frames_outward(innermost))

@@ -16,6 +16,7 @@ from operator import not_
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from ..meters import Meters
 from ..steps import Steps
 from . import columns
 from .builder import GraphBuilder
@@ -42,7 +43,7 @@ class Walk:
         self.by_type: defaultdict[int, list[Any]] = defaultdict(list)
         self.readers: dict[int, Reader] = {}
 
-    def run(self, steps: Steps, loops: list[Any], young: list[Any]) -> None:
+    def run(self, steps: Steps, meters: Meters, young: list[Any]) -> None:
         """`young` is what was made since the heap was last frozen."""
         with undisturbed():
             self.leave_out_own_objects(young)
@@ -50,7 +51,7 @@ class Walk:
             if bulk := self.graph.bulk:
                 bulk.begin(len(everything))
                 self.graph.seen.add(id(bulk.skipped))
-            self.link_roots(steps, loops)
+            self.link_roots(steps, meters)
             self.drain(MOST_WAVES)
             if not self.graph.left_out:
                 self.read_unreached(everything)
@@ -62,9 +63,9 @@ class Walk:
         ours = [young, tables, *tables, *flatten(table.values() for table in tables)]
         self.graph.seen.update(map(id, ours))
 
-    def link_roots(self, steps: Steps, loops: list[Any]) -> None:
+    def link_roots(self, steps: Steps, meters: Meters) -> None:
         graph = self.graph
-        for rank, roots in ((NAMED, named_roots(steps, loops)), (STACK, running_roots(steps, loops))):
+        for rank, roots in ((NAMED, named_roots(steps, meters.loops)), (STACK, running_roots(steps, meters))):
             for label, root in roots:
                 graph.link(ROOT_ADDRESS, [root], graph.columns.text(label), rank)
         for context in (contextvars.copy_context(), *flatten(map(gc.get_referents, steps.own_tasks()))):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import deque
+from types import FunctionType
 from typing import Any
 
 from ..heap import introspect as look
+from ..stacks import Place
 
 
 def enforced_bound(container: Any) -> int | None:
@@ -15,6 +17,16 @@ def enforced_bound(container: Any) -> int | None:
     if look.is_a(type(container), deque):
         return vars(deque)["maxlen"].__get__(container) or None
     return None
+
+
+def cached_method(container: Any) -> Place | None:
+    """Where the method is declared, if this is a cache that has its `self` in every key."""
+    function = look.namespace(container).get("__wrapped__") if type(container) is look.LruCache else None
+    if type(function) is not FunctionType:
+        return None
+    code = function.__code__
+    takes_self = code.co_varnames[: code.co_argcount][:1] == ("self",)
+    return (code.co_name, code.co_filename, code.co_firstlineno) if takes_self else None
 
 
 def numbers_in(names: dict[Any, Any]) -> dict[str, float]:

@@ -2,66 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict, deque
+import opcode
+from collections import Counter
 from collections.abc import Callable
-from functools import partial
-from types import CellType, FrameType, FunctionType
+from types import FrameType
 from typing import Any
 
 from ..heap import introspect as look
 from ..stacks import Place, stack_of
-from .facts import class_names, enforced_bound, fields_of, numbers_in
+from .cuts import Cut, EntriesCut, LinkCut, shorten
+from .facts import cached_method, class_names, enforced_bound, fields_of, numbers_in
+from .places import Slot, last_link, slot_holding, slot_of
 
 MOST_TRACED_CONTAINERS = 8
 """Of one holder. Each is measured after every line that runs."""
-POP_NEWEST: dict[type, Callable[[Any], object]] = {
-    OrderedDict: OrderedDict.popitem,
-    dict: dict.popitem,
-    list: list.pop,
-    deque: deque.pop,
-    set: set.pop,
-}
-
-Getter = Callable[[], Any]
-
-
-def getter(owner: Any, label: str | None) -> Getter | None:
-    """Reads what `owner` holds as `label` now, for a holder that is replaced as it grows."""
-    cls = type(owner)
-    if label is None:
-        return lambda: owner
-    if label == ".__traceback__" and look.is_a(cls, BaseException):
-        return partial(vars(BaseException)["__traceback__"].__get__, owner)
-    if label.startswith("closure ") and cls is FunctionType:
-        cell = owner.__closure__[owner.__code__.co_freevars.index(label.partition(" ")[2])]
-        return partial(look.slot_value, vars(CellType)["cell_contents"], cell)
-    if label.startswith("['") and look.is_a(cls, dict):
-        return partial(dict.get, owner, label[2:-2])
-    if label.startswith("."):
-        for name, member, _ in look.members(cls):
-            if name == label[1:]:
-                return partial(look.slot_value, member, owner)
-        if look.is_a(cls, type):
-            return partial(look.class_namespace(owner).get, label[1:])
-        if look.of_type(cls, "__dictoffset__"):
-            return partial(dict.get, look.namespace(owner), label[1:])
-    return None
-
-
-def through_owner(owner: Any, get: Getter, attribute: str) -> Getter:
-    """A container may be copied or rebuilt under the same name, and it is the name that leaks."""
-    labels = [f".{name}" for name, value in look.attributes(owner).items() if value is get()]
-    is_closed_over = type(owner) is FunctionType and attribute in owner.__code__.co_freevars
-    labels.append(f"closure {attribute}" if is_closed_over else attribute)
-    found = (getter(owner, label) for label in labels)
-    return next((each for each in found if each and each() is get()), get)
+RAISE = opcode.opmap["RAISE_VARARGS"]
 
 
 class WatchedContainer:
     """Whatever stands at one place, as long as it keeps its type."""
 
-    def __init__(self, get: Getter, length_of: Callable[[Any], int]) -> None:
-        self.get, self.length_of, self.cls = get, length_of, type(get())
+    def __init__(self, slot: Slot, length_of: Callable[[Any], int]) -> None:
+        self.slot, self.get, self.length_of, self.cls = slot, slot.get, length_of, type(slot.get())
         self.first_length = self.length()
 
     def length(self) -> int:
@@ -70,26 +32,24 @@ class WatchedContainer:
 
     def trim(self) -> None:
         """Drops what it has gained since it was first seen. This changes the program."""
-        container = self.get()
-        if self.cls is look.LruCache:
-            look.LruCache.cache_clear(container)
-        pop = next((pop for base, pop in POP_NEWEST.items() if look.is_a(self.cls, base)), None)
-        while pop and self.length() > self.first_length:
-            pop(container)
+        shorten(self.slot, self.first_length)
 
 
 class Holder:
     def __init__(self, watch: dict[str, Any], objects: dict[int, Any]) -> None:
-        label, owner = watch["label"], objects.get(watch["owner"])
-        found = (getter(objects[address], label) for address in watch["addresses"] if address in objects)
-        self.getters = [get for get in found if get]
-        if len(self.getters) == 1 and label is None and owner is not None:
-            self.getters = [through_owner(owner, self.getters[0], watch["attribute"])]
-        lengths = [(get, look.length_of(type(get()))) for get in self.getters]
-        self.containers = [WatchedContainer(get, length) for get, length in lengths if length]
+        label, owner, self.links = watch["label"], objects.get(watch["owner"]), watch["links"]
+        found = (slot_of(objects[address], label) for address in watch["addresses"] if address in objects)
+        self.slots = [slot for slot in found if slot]
+        if len(self.slots) == 1 and label is None and owner is not None:
+            named = slot_holding(owner, self.slots[0].get(), watch["attribute"])
+            # To hold the head of a chain here would keep alive all that the program drops from it.
+            self.slots = [named] if named else [] if self.links else self.slots
+        lengths = [] if self.links else [(slot, look.length_of(type(slot.get()))) for slot in self.slots]
+        self.containers = [WatchedContainer(slot, length) for slot, length in lengths if length]
         self.raised = set(watch["addresses"]) if label == ".__traceback__" else set()
         """Exceptions, whose traceback grows where they are raised, but is set only where they are caught."""
         self.stores: Counter[tuple[Place, ...]] = Counter()
+        self.first_raise: tuple[Place, ...] = ()
         self.surroundings = [owner, *(each.get() for each in self.containers[:1])]
         self.variables: dict[str, float] = {}
 
@@ -100,7 +60,7 @@ class Holder:
         """Rises when a container gains an entry, and merely changes when a link is replaced."""
         if self.containers:
             return sum([each.length() for each in self.containers[:MOST_TRACED_CONTAINERS]])
-        return 0 if self.raised else sum([id(get()) for get in self.getters[:MOST_TRACED_CONTAINERS]])
+        return 0 if self.raised else sum([id(slot.get()) for slot in self.slots[:MOST_TRACED_CONTAINERS]])
 
     def record(self, frame: FrameType, line: int) -> None:
         if not self.stores:
@@ -109,16 +69,30 @@ class Holder:
                 self.surroundings.insert(0, frame.f_locals["self"])
         self.stores[stack_of(frame, line)] += 1
 
+    def record_exception(self, frame: FrameType) -> None:
+        """It is seen in every frame that it unwinds. The first `raise` is its origin: the rest pass it on."""
+        self.record(frame, frame.f_lineno)
+        if frame.f_code.co_code[frame.f_lasti] == RAISE and not self.first_raise:
+            self.first_raise = stack_of(frame, frame.f_lineno)
+
+    def cuts(self) -> list[Cut]:
+        """Each marks the present."""
+        if self.containers:
+            return [EntriesCut(each.slot, each.length) for each in self.containers]
+        slots = [last_link(slot.get(), self.links) if self.links else slot for slot in self.slots]
+        return [LinkCut(slot) for slot in slots if slot and slot.set]
+
     def report(self) -> dict[str, Any]:
-        # An exception is seen in every frame that it unwinds: the raise is the deepest.
-        stack = max(self.stores, key=lambda stack: (self.stores[stack], len(stack)), default=())
         surroundings, self.surroundings = self.surroundings, []  # they must not outlive the program's use
+        commonest = max(self.stores, key=lambda stack: (self.stores[stack], len(stack)), default=())
+        container = self.containers[0].get() if self.containers else None
         return {
-            "stack": stack,
+            "stack": self.first_raise or commonest,
             "containers": len(self.containers),
             "first_entries": sum(each.first_length for each in self.containers),
             "entries": self.length() if self.containers else None,
-            "enforced": enforced_bound(self.containers[0].get()) if self.containers else None,
+            "enforced": enforced_bound(container),
+            "method": cached_method(container),
             "variables": self.variables,
             "fields": {name: value for each in surroundings for name, value in fields_of(each).items()},
             "classes": [name for each in surroundings for name in class_names(each)],

@@ -55,7 +55,7 @@ class StoreTracer:
     """Traces every thread, and notes each line after which a holder is longer or a descriptor is taken."""
 
     def __init__(self, holders: list[Holder], descriptors_wanted: bool) -> None:
-        self.traced = [holder for holder in holders if holder.getters][:MOST_TRACED]
+        self.traced = [holder for holder in holders if holder.slots][:MOST_TRACED]
         self.descriptors_wanted = descriptors_wanted
         self.opened: dict[int, tuple[Place, ...]] = {}
         self.previous: dict[int, tuple[FrameType | None, int]] = {}
@@ -80,7 +80,7 @@ class StoreTracer:
             error = ctypes.cast(detail, ctypes.py_object).value[1]
             for holder in self.traced:
                 if id(error) in holder.raised:
-                    holder.record(frame, frame.f_lineno)
+                    holder.record_exception(frame)
         if self.descriptors_wanted:
             taken, self.free = self.free, lowest_free_descriptor()
             if self.free > taken and culprit:

@@ -1,0 +1,39 @@
+"""Which findings lie in code that the user cannot edit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from leakbook.model.contracts import Description
+from leakbook.model.results import Dependency, Finding, Result
+
+
+def with_dependencies(result: Result, description: Description) -> Result:
+    def placed(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+        return tuple(with_dependency(each, description) for each in findings)
+
+    return replace(result, findings=placed(result.findings), suspects=placed(result.suspects))
+
+
+def dependency_of(finding: Finding, description: Description) -> Dependency | None:
+    """By the line that stores. With none, by the line that allocates; or else by the root of its path."""
+    written = (each for each in finding.allocated_at if each.origin in ("own", "library"))
+    site = finding.stored_at or next(written, None)
+    name = description.packages.get(site.file) if site and site.origin == "library" else None
+    if name in description.versions:
+        assert name
+        is_npm = description.runtime.startswith("node")
+        return Dependency(name, description.versions[name], f"{name}@latest" if is_npm else name)
+    if finding.path and finding.path[0].partition(".")[0] in description.runtime_modules:
+        runtime, _, version = description.runtime.partition(" ")
+        return Dependency(runtime, version)
+    return None
+
+
+def with_dependency(finding: Finding, description: Description) -> Finding:
+    if not (dependency := dependency_of(finding, description)):
+        return finding
+    fed = f", and {finding.own_line.place} feeds it" if finding.own_line else ""
+    other = f" Try another release, with `--with {dependency.newest}`." if dependency.newest else ""
+    remedy = f"{finding.remedy}. It lies inside {dependency.name} {dependency.version}{fed}.{other}"
+    return replace(finding, dependency=dependency, remedy=remedy.removesuffix("."))
