@@ -2,7 +2,7 @@ from functools import cache, lru_cache
 
 
 class Client:
-    @cache  # noqa: B019
+    @cache  # stores  # noqa: B019
     def headers(self):
         return {"agent": "shop"}
 
@@ -12,7 +12,7 @@ class Client:
 
 
 def step():
-    Client().headers()  # stores
+    Client().headers()
 
 
 def innocent():

@@ -179,3 +179,44 @@ def test_a_busy_machine_gives_no_verdict_on_what_a_quiet_one_would_run_longer(tm
 def test_a_composed_program_gets_no_wrong_verdict(seed):
     need("node")
     assert compose.outcome(seed)[0] != "WRONG"
+
+
+def test_a_timer_that_only_waits_is_not_fired_along_with_those_that_evict(tmp_path):
+    source = """
+        const visits = new Map();
+        let count = 0;
+        export function step() {
+          const key = count++;
+          visits.set(key, {});
+          setTimeout(function evict() { visits.delete(key); }, 60_000);
+          if (key > 4000 && key % 100 === 0) setTimeout(function wait() {}, 200_000);
+        }
+    """
+    result = checked(tmp_path, source, "--steps", 1500, name="scenario.mjs")
+    assert result["verdict"] != "no-leak"
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "oldest", "wrong"),
+    [
+        (
+            "scenario.py",
+            "import itertools\nkeys, cache = itertools.count(), {}\ndef step():\n"
+            "    if len(cache) >= 500_000: cache.pop(KEY, None)\n    cache[next(keys)] = bytes(100)",
+            "next(iter(cache))",
+            "iter(cache)",
+        ),
+        (
+            "scenario.mjs",
+            "const cache = new Map();\nexport function step() {\n"
+            "  if (cache.size >= 500_000) cache.delete(KEY);\n  cache.set({}, [1]);\n}",
+            "cache.keys().next().value",
+            "cache.keys().next()",
+        ),
+    ],
+    ids=["Python", "Node.js"],
+)
+def test_eviction_code_must_work_when_its_container_reads_as_full(tmp_path, name, source, oldest, wrong):
+    assert checked(tmp_path, source.replace("KEY", oldest), name=name)["verdict"] == "no-leak"
+    broken = checked(tmp_path, source.replace("KEY", wrong), name=name)
+    assert (broken["basis"], len(broken["suspects"]), broken["bounded"]) == ("eviction failed", 1, [])

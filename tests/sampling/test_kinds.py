@@ -13,7 +13,7 @@ KINDS = {
     "logger": ("logger", "logging.Logger.manager.loggerDict", "Logger"),
     "classes": ("class", "classes.Plugin.known", "type"),
     "lru": ("cache", "lru.Client.headers", "Client"),
-    "weak_table": ("weak dictionary", "weak_table.views.data", "View"),
+    "weak_table": ("weak dictionary", "weak_table.views", "View"),
     "task": ("task", "task poll", "Task"),
     "timer": ("timer", "timer expire", "TimerHandle"),
     "thread": ("thread", "thread wait_for", "Thread"),
@@ -51,6 +51,7 @@ STEPS = {
     "rebuilt": 100_000,
     "context_per_object": 20_000,
 }
+CANNOT_BE_CUT = ("thread", "context", "context_per_object", "at_exit")
 NEED_A_LONG_RUN = ("beneath_noise", "rebuilt")
 
 
@@ -89,6 +90,7 @@ def test_the_leak_is_one_finding_with_its_storing_line(name, python):
     assert kept is None or kept in finding.objects_per_step
     assert (finding.stored_at and finding.stored_at.line) == marked_line(name, "# stores")
     assert name in ("descriptor", "beneath_cache") or finding.share > 0.6
+    assert (finding.evidence == "proved") == (holder is not None and name not in CANNOT_BE_CUT)
 
 
 @pytest.mark.parametrize("name", KINDS)

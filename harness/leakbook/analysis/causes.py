@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from leakbook.analysis.sites import written_frames
 from leakbook.analysis.verdict import thresholds as limit
-from leakbook.model.results import Finding, Result
+from leakbook.model.results import Finding, Frame, Result, Stack
+
+HELPER_FRAMES = 3
+"""Further out, a function may call into a leak that has nothing to do with its own."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,28 @@ def joined(findings: Sequence[Finding]) -> Finding:
     )
 
 
-def by_line(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Holders that one line was seen to fill, for one caller, take one change."""
-    groups: dict[object, list[Finding]] = {}
-    for each in findings:
-        line = (each.stored_at, each.called_from, each.mechanism) if each.evidence == "seen" else id(each)
-        groups.setdefault(line, []).append(each)
-    return largest_first(list(map(joined, groups.values())))
+def by_store(findings: Sequence[Finding], stacks: Mapping[str, Stack]) -> tuple[Finding, ...]:
+    """Joins the holders that one store was seen to fill. `stacks` has each store's, by fingerprint."""
+
+    def is_one_store(one: Finding, other: Finding) -> bool:
+        ours, theirs = (written_frames(stacks.get(each.fingerprint, ())) for each in (one, other))
+        if not ours or not theirs or one.called_from != other.called_from:
+            return False
+        is_one_call = is_called_by(ours, theirs[0]) or is_called_by(theirs, ours[0])
+        return ours[0] == theirs[0] or (is_fed_alike(one, other) and is_one_call)
+
+    groups: list[list[Finding]] = []
+    for finding in findings:
+        if group := next((each for each in groups if any(is_one_store(finding, one) for one in each)), None):
+            group.append(finding)
+        else:
+            groups.append([finding])
+    return largest_first(list(map(joined, groups)))
+
+
+def is_called_by(stack: Stack, frame: Frame) -> bool:
+    """It is that function, or a helper of it, such as one that keeps an index beside the holder."""
+    return any((each.file, each.function) == (frame.file, frame.function) for each in stack[:HELPER_FRAMES])
 
 
 def largest_first(findings: Sequence[Finding]) -> tuple[Finding, ...]:

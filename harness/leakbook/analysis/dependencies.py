@@ -19,12 +19,11 @@ def dependency_of(finding: Finding, description: Description) -> Dependency | No
     """By the line that stores. With none, by the line that allocates; or else by the root of its path."""
     written = (each for each in finding.allocated_at if each.origin in ("own", "library"))
     site = finding.stored_at or next(written, None)
-    name = description.packages.get(site.file) if site and site.origin == "library" else None
+    origins = description.origins
+    name = origins.packages.get(site.file, "") if site and site.origin == "library" else ""
     if name in description.versions:
-        assert name
-        is_npm = description.runtime.startswith("node")
-        return Dependency(name, description.versions[name], f"{name}@latest" if is_npm else name)
-    if finding.path and finding.path[0].partition(".")[0] in description.runtime_modules:
+        return Dependency(name, description.versions[name], origins.newest.format(name))
+    if finding.path and finding.path[0].partition(".")[0] in origins.runtime_modules:
         runtime, _, version = description.runtime.partition(" ")
         return Dependency(runtime, version)
     return None
@@ -34,6 +33,7 @@ def with_dependency(finding: Finding, description: Description) -> Finding:
     if not (dependency := dependency_of(finding, description)):
         return finding
     fed = f", and {finding.own_line.place} feeds it" if finding.own_line else ""
-    other = f" Try another release, with `--with {dependency.newest}`." if dependency.newest else ""
-    remedy = f"{finding.remedy}. It lies inside {dependency.name} {dependency.version}{fed}.{other}"
-    return replace(finding, dependency=dependency, remedy=remedy.removesuffix("."))
+    option = f"--with {dependency.newest}" if dependency.newest else description.origins.runtime_option
+    inside = f"It lies inside {dependency.name} {dependency.version}{fed}"
+    remedy = f"{finding.remedy}. {inside}. To test another release, add `{option}`"
+    return replace(finding, dependency=dependency, remedy=remedy)

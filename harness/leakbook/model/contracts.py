@@ -95,6 +95,18 @@ class SnapshotPair:
 
 
 @dataclass(frozen=True)
+class CodeOrigins:
+    """Whose the code is that the user did not write, and how to ask for another release of it."""
+
+    packages: dict[str, str] = field(default_factory=dict)
+    """Of each installed file, as a frame names it."""
+    runtime_modules: frozenset[str] = frozenset()
+    newest: str = "{}"
+    """The requirement for a package's newest release, with a place for its name."""
+    runtime_option: str = ""
+
+
+@dataclass(frozen=True)
 class Description:
     runtime: str
     versions: dict[str, str]
@@ -105,10 +117,7 @@ class Description:
     """Those that it read without importing them, or looked for."""
     variables: tuple[str, ...] = ()
     """The names of the environment variables that it read."""
-    packages: dict[str, str] = field(default_factory=dict)
-    """Of each installed file, as a frame names it, the package in `versions` that it belongs to."""
-    runtime_modules: frozenset[str] = frozenset()
-    """The roots of paths that are the runtime's own."""
+    origins: CodeOrigins = field(default_factory=CodeOrigins)
 
 
 class ProbeLost(Exception):
@@ -191,6 +200,9 @@ class Inspector(Protocol):
 
     def foreign_stack(self, advance: Callable[[], None]) -> Stack:
         """Of what stays from callbacks on a library's own threads, which a comparison gives no stack."""
+
+    def addon_stack(self, advance: Callable[[], None]) -> Stack:
+        """Of the steps' call into native code, where the runtime cannot see what that allocates."""
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         """The line that assigns to this variable or `.attribute`, in the files of those frames."""

@@ -241,11 +241,17 @@ class ProcessTree:
         return sum(self.ask(self.members, lambda member: member.inspector.stop_pretending()).values())
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
-        stacks = self.ask(self.compared[:1], lambda member: member.inspector.native_stack(near, advance))
-        return next(iter(stacks.values()), near)
+        return self.stack_in_largest(lambda inspector: inspector.native_stack(near, advance)) or near
 
     def foreign_stack(self, advance: Callable[[], None]) -> Stack:
-        stacks = self.ask(self.compared[:1], lambda member: member.inspector.foreign_stack(advance))
+        return self.stack_in_largest(lambda inspector: inspector.foreign_stack(advance))
+
+    def addon_stack(self, advance: Callable[[], None]) -> Stack:
+        return self.stack_in_largest(lambda inspector: inspector.addon_stack(advance))
+
+    def stack_in_largest(self, trace: Callable[[Inspector], Stack]) -> Stack:
+        """In the process that grew most."""
+        stacks = self.ask(self.growing()[:1], lambda member: trace(member.inspector))
         return next(iter(stacks.values()), ())
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
@@ -266,10 +272,11 @@ class ProcessTree:
 
     def describe(self) -> Description:
         each = list(self.ask(self.members, lambda member: member.inspector.describe()).values())
+        packages = {file: name for one in each for file, name in one.origins.packages.items()}
         return replace(
             each[0],
             versions={name: version for one in each for name, version in one.versions.items()},
-            packages={file: name for one in each for file, name in one.packages.items()},
+            origins=replace(each[0].origins, packages=packages),
             files=tuple(dict.fromkeys(file for one in each for file in one.files)),
             warnings=tuple(warning for one in each for warning in one.warnings),
         )

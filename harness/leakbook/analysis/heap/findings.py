@@ -403,7 +403,10 @@ class LeadBuilder:
             finding = replace(finding, mechanism="hidden cycle", path=path)
             return Lead(finding, link=(paths.as_written(link), self.nearby_code()) if link else None)
         callee = CALLEE.search(origin[0].source) if origin else None
-        if self.graph.kinds[self.top_kind].role == "block" and callee:
+        top = self.graph.kinds[self.top_kind]
+        # A table that the runtime has outgrown still has pointers to what it held.
+        is_table = top.name == RUNTIME_BLOCK and len(self.growth.tops) < FEWEST
+        if top.role == "block" and callee and not is_table:
             holder = f"native memory from {callee[1]}()"
             finding = replace(finding, holder=holder, path=(holder, ANY_ITEM), mechanism="native registry")
             return Lead(with_site(finding, origin, inferred=False))

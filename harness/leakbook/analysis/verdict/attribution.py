@@ -265,7 +265,12 @@ class Attribution:
             needed = max(claimed, slope) * limit.SUPPORT if claimed >= left * limit.SUPPORT else math.inf
         else:
             needed = slope * limit.SOLE_SUPPORT if claimed >= left * limit.MOST else math.inf
-        if self.memory.rising and left >= needed and claimed >= limit.SMALLEST_SHARE * slope:
+        is_notable = (
+            claimed >= limit.SMALLEST_SHARE * slope
+            if lead.finding.is_held
+            else min(claimed, left) >= limit.SMALLEST_UNHELD_SHARE * slope
+        )
+        if self.memory.rising and left >= needed and is_notable:
             self[Status.INFERRED].append(with_bytes(lead, min(claimed, left) if needed else claimed))
         else:
             self[Status.UNSUPPORTED].append(lead)

@@ -21,7 +21,7 @@ UNSEEN_RSS = "unseen rss"
 """Of the processes whose imports cannot be seen."""
 IMPORTS = "imports"
 """How many modules the others have begun to import so far."""
-SMALLEST_SHARE, MOST_FINDINGS = 0.15, 3
+SMALLEST_SITE_SHARE, MOST_FINDINGS = 0.15, 3
 WEAKER = "This is weaker evidence than a loop of steps: RSS hides small leaks, and rises with any cache."
 LOOP_IT = (
     "Loop one unit of its work as a scenario, a pytest node id or a server, to see what holds the memory."
@@ -139,5 +139,5 @@ def largest_sites(at_peak: Sequence[tuple[Stack, int]], gain: float) -> tuple[Fi
     return tuple(
         Finding(name, (), fingerprint(name), *about, gain * share, {}, share=share, allocated_at=stacks[name])
         for name, share in shares
-        if share >= SMALLEST_SHARE
+        if share >= SMALLEST_SITE_SHARE
     )

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakbook.analysis.causes import by_line
+from leakbook.analysis.causes import by_store
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict import wording
@@ -27,7 +27,7 @@ def conclude(
 ) -> Result:
     """`cleared_by` is the run that showed the rest to be level, where the excused growth was set aside."""
     seen, leaks = evidence.attribution, ruling.verdict == "leak"
-    findings = by_line(with_shares(seen.leads(Status.GROWING, Status.INFERRED), seen)) if leaks else ()
+    findings = causes(seen.leads(Status.GROWING, Status.INFERRED), seen) if leaks else ()
     doubted = seen.leads(Status.GROWING, Status.SLOWING, Status.INFERRED)
     if ruling.lead and ruling.lead.name not in {lead.name for lead in doubted}:
         doubted.append(ruling.lead)
@@ -56,11 +56,15 @@ def conclude(
             for name, trend in gauges.items()
         },
         findings=findings,
-        suspects=by_line(with_shares(doubted, seen)) if ruling.verdict == "inconclusive" else (),
+        suspects=causes(doubted, seen) if ruling.verdict == "inconclusive" else (),
         accepted=with_shares(seen.accepted, seen),
         bounded=cleared_growth(seen, clean=ruling.verdict == "no-leak"),
         unexplained_bytes_per_step=seen.unexplained if leaks else 0.0,
     )
+
+
+def causes(leads: Sequence[Lead], seen: Attribution) -> tuple[Finding, ...]:
+    return by_store(with_shares(leads, seen), {lead.name: lead.stack for lead in leads})
 
 
 def with_shares(leads: Sequence[Lead], seen: Attribution) -> tuple[Finding, ...]:

@@ -77,8 +77,8 @@ SAWTOOTH_SHARE = 0.1
 
 ESTIMATE_ERROR = 0.15
 """How far a holder's bytes may be from the truth. A table's own size is estimated."""
-SMALLEST_SHARE = 0.01
-"""Of the growth. An unconfirmed finding below this is noise."""
+SMALLEST_SHARE, SMALLEST_UNHELD_SHARE = 0.01, 0.05
+"""Of the growth. An unconfirmed finding below this is noise. With no holder, it may be another's error."""
 SUPPORT = 0.3
 """The share of its bytes that must be left unexplained, for an unconfirmed finding to count."""
 SOLE_SUPPORT = 0.8

@@ -14,6 +14,7 @@ function operations() {
   return {
     ...scenario.operations,
     ...holders.operations,
+    ...require("./addons.cjs"),
     ...require("./cuts.cjs"),
     ...require("./profile.cjs"),
     greet: () => {},

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leakbook.model.contracts import Channel, Description, SnapshotPair, StoreTrace, Watch
+from leakbook.model.contracts import Channel, CodeOrigins, Description, SnapshotPair, StoreTrace, Watch
 from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
 from leakbook.runtimes.holders import holder_report
@@ -119,6 +119,10 @@ class CPythonInspector(ProbeInspector):
         places = self.call("stop_tracing_foreign_threads")
         return self.sources.stack((enclosing_function(path, line), path, line) for path, line in places)
 
+    def addon_stack(self, advance: Callable[[], None]) -> Stack:
+        """memray has already seen what an extension allocates."""
+        return ()
+
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         start = "" if name.startswith(".") else r"(?<![\w.])"
         assigned = rf"{start}{re.escape(name)}\s*(:[^=]+)?\s=[^=]|\bas {re.escape(name)}\b"
@@ -152,9 +156,9 @@ class CPythonInspector(ProbeInspector):
             for category, file, line, count in facts["warnings"]
         )
         versions, packages = imported_packages(facts["files"], folders)
-        description = Description(self.interpreter["name"], versions, files, folders, warnings)
+        origins = CodeOrigins(packages, sys.stdlib_module_names, "{}", "--python VERSION")
         return with_written_warnings(
-            replace(description, packages=packages, runtime_modules=sys.stdlib_module_names)
+            Description(self.interpreter["name"], versions, files, folders, warnings, origins=origins)
         )
 
 

@@ -59,6 +59,15 @@ def body(path: str, line: int, column: int) -> Iterator[tuple[int, str]]:
             yield number, code[:1000]
 
 
+def frame_showing(
+    sign: str, lines: list[tuple[int, str]], sources: Sources, start: tuple[str, str, int]
+) -> Frame:
+    """A function's first line that shows the sign, or failing that its first call."""
+    name, path, line = start
+    found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
+    return replace(sources.frame(name, path, next(found, line)), inferred=True)
+
+
 class Allocations:
     def __init__(self, dump: Dump, sources: Sources) -> None:
         self.sources = sources
@@ -90,11 +99,8 @@ class Allocations:
                 pending.append((node, children))
 
     def read_frame(self, function: int, sign: str) -> Frame:
-        """The function's first line that shows the sign, or failing that its first call."""
         name, path, line, column = self.functions[function]
-        lines = self.body(path, line, column)
-        found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
-        return replace(self.sources.frame(name, path, next(found, line)), inferred=True)
+        return frame_showing(sign, self.body(path, line, column), self.sources, (name, path, line))
 
     def stack(self, node: int, kind: Kind) -> Stack:
         frames: list[Frame] = []

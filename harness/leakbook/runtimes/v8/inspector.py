@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leakbook.model.contracts import Channel, Description, SnapshotPair, StoreTrace, Watch
+from leakbook.model.contracts import Channel, CodeOrigins, Description, SnapshotPair, StoreTrace, Watch
 from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
 from leakbook.runtimes.holders import holder_report
@@ -140,6 +140,14 @@ class V8Inspector(ProbeInspector):
         """V8's profiler has no native frames."""
         return near
 
+    def addon_stack(self, advance: Callable[[], None]) -> Stack:
+        from leakbook.runtimes.v8.addons import addon_stack
+
+        if not self.call("trace_addons"):
+            return ()
+        advance()
+        return addon_stack(self.call("stop_tracing_addons"), self.sources)
+
     def foreign_stack(self, advance: Callable[[], None]) -> Stack:
         """JavaScript runs only on threads that have a probe."""
         return ()
@@ -181,8 +189,10 @@ class V8Inspector(ProbeInspector):
             self.sources.place(str(file))[0]: name for file in files for name in packages_of([file]).values()
         }
         runtime, versions = f"node {facts['version']}", versions_of(packages)
+        built_in = frozenset(each for each in facts["scripts"] if each.startswith("node:"))
+        origins = CodeOrigins(owners, built_in, "{}@latest", 'node = "VERSION"')
         return with_written_warnings(
-            Description(runtime, versions, files, tuple(sorted(folders)), warnings, packages=owners)
+            Description(runtime, versions, files, tuple(sorted(folders)), warnings, origins=origins)
         )
 
 

@@ -26,7 +26,7 @@ MOST_CUTS = 12
 NOISE_READINGS = 4
 """Where the program has threads or tasks of its own, the meter is read up to so often."""
 SETTLING_SECONDS = 0.02
-EMPTIED_SHARE = 0.1
+EMPTIED_SHARE = 0.2
 """A holder that keeps no more than this share of its gain was emptied by another's cut."""
 TRIAL_SHARE, MOST_TRIAL_STEPS = 0.5, 200
 """The program must get through so many further steps, against those that were cut."""
@@ -47,8 +47,13 @@ def cut(inspector: Inspector, workload: Workload, leads: Sequence[Lead]) -> None
     for lead in leads:
         for target in targets(lead):
             inspector.cut(target)
-    if any(lead.resource for lead in leads):  # a task ends only once it gets a turn
+    if labels := [targets(lead)[0] for lead in leads if lead.resource]:  # a task ends once it gets a turn
         workload.idle(SETTLING_SECONDS)
+        gains = inspector.gains()
+        if workload.smallest_batch == 1 and any(
+            gains.get(each, 0) >= limit.FEWEST_ENTRIES for each in labels
+        ):
+            workload.advance(1, 1)  # its scheduler runs only within a step
 
 
 @dataclass(frozen=True)

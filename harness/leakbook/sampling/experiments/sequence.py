@@ -129,12 +129,9 @@ class Experiments:
         self.evidence = with_changes(self.evidence, changed, change)
 
     def deepen_stacks(self) -> None:
-        explainer, evidence = self.explainer, self.evidence
-        leads = (
-            evidence.attribution.leads(Status.GROWING, Status.INFERRED)
-            if judge(evidence).verdict == "leak"
-            else []
-        )
+        if judge(self.evidence).verdict != "leak":
+            return
+        explainer, leads = self.explainer, self.evidence.attribution.leads(Status.GROWING, Status.INFERRED)
         findings = explainer.with_deeper_stacks(tuple(lead.finding for lead in leads))
         deeper = {each.fingerprint: Lead(each) for each in findings}
 
@@ -144,6 +141,11 @@ class Experiments:
             )
 
         self.update(deeper, placed)
+        seen = self.evidence.attribution
+        is_outside = seen.counted_pages == [column.OUTSIDE] and not leads
+        if is_outside and (lead := explainer.lead_outside_heap(seen.unexplained)):
+            seen = Attribution(seen.samples, [*seen.given_leads, lead], seen.plan, seen.restart)
+            self.evidence = replace(self.evidence, attribution=seen)
 
     def pause(self) -> None:
         outcome = pause(self.session, self.evidence.attribution)
