@@ -40,6 +40,7 @@ Role = Literal[
     "wrapper",  # one of the runtime's own containers, which keeps its table in an attribute
     "WebAssembly memory",
     "socket",
+    "probe",  # leakbook's own
     "table",  # part of a container that is copied where an entry is stored
     "opaque",  # native: it may hold references that the collector cannot see
     "block",  # memory that is no object

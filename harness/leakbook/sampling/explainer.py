@@ -32,8 +32,6 @@ SURVEY_SHARE = 0.5
 FIXED_SURVEY_SECONDS = OVERTIME_SECONDS = 15.0
 """The longest survey where no time limit applies, or where sampling has reached its own."""
 MOST_NATIVE_STACKS = 2
-NATIVE_CALL_SECONDS = 0.5
-"""Enough for a sampling profiler to meet a call that takes a hundredth of the time."""
 UNHELD_OBJECTS = ("lost reference", "hidden cycle")
 
 
@@ -268,7 +266,7 @@ class Explainer:
     def lead_outside_heap(self, bytes_per_step: float) -> Lead | None:
         """For pages that grow where no snapshot looks: the native code that the steps call."""
         session = self.session
-        steps = math.ceil(min(NATIVE_CALL_SECONDS / session.step_seconds, session.room() / 3))
+        steps = math.ceil(min(ALWAYS_TRACED, STORE_SECONDS / session.step_seconds, session.room() / 3))
         if steps < 1 or not (stack := self.inspector.addon_stack(lambda: session.run(steps))):
             return None
         named = fingerprint("native memory", stack[0].file)

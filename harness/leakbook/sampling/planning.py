@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -24,6 +25,8 @@ TRACED_STEPS, TRACED_SECONDS = (20, 2000), (0.25, 3.0)
 FEWEST_TRACED_STEPS = 4
 SHOWN_BYTES, SHOWING_SECONDS = 32_000, 6.0
 """Once the rate is known, a trace is to span this much growth, which outweighs what merely comes and goes."""
+JUMP_BYTES, JUMP_SHARE = 256_000, 0.25
+"""One sample that gains this much, and this share of the recent growth, is a jump."""
 LONGER, LONGER_SECONDS = 8, 2.0
 """A trace that showed too little is repeated this many times as long, within that time."""
 RARE_EVENTS = 5
@@ -67,6 +70,11 @@ class ExplanationPlanner:
         seen, last = evidence.attribution, self.history[-1]
         is_large = seen.unexplained * (seen.steps - seen.start) >= limit.PAGE_NOISE_BYTES
         is_thin, is_old = self.is_thin(seen), not last.is_survey and last.at < seen.steps / 2
+        if self.comes_in_jumps(seen):
+            if not is_thin and not last.is_survey and last.steps >= last.at:
+                return None  # a shorter trace would fall between two jumps, and lose what this one showed
+            if is_thin and (doubling := self.doubling(usual)):
+                return doubling
         is_stuck = is_thin and evidence.is_enough_to_accuse and (is_large or not seen.leads(Status.OPEN))
         if is_stuck and (deeper := self.deeper(seen, replace(usual, whole=True))):
             return deeper
@@ -78,6 +86,23 @@ class ExplanationPlanner:
         if is_due and is_old and (is_stale or is_thin):
             return replace(usual, steps=math.ceil(min(max(usual.steps, last.steps), self.most_steps())))
         return None
+
+    def comes_in_jumps(self, seen: Attribution) -> bool:
+        """As when a native table doubles. No holder has a length that would show it between the jumps."""
+        live = seen.samples[column.LIVE]
+        since = live[bisect_left(seen.samples[column.STEP], seen.steps / 2**limit.DOUBLINGS) :]
+        jump = max((later - earlier for earlier, later in pairwise(since)), default=0)
+        is_large = (
+            jump >= max(JUMP_BYTES, JUMP_SHARE * (live[-1] - since[0])) and live[-1] - since[0] >= jump / 2
+        )
+        return is_large and not seen.leads(Status.GROWING, Status.FILLING, Status.SLOWING)
+
+    def doubling(self, usual: Request) -> Request | None:
+        """A trace as long as the whole run so far, which must hold the next jump. It is cheapest early."""
+        steps = math.ceil(self.session.steps * limit.LONGEST_FLAT)
+        has_tried = any(each.steps >= each.at and not each.is_survey for each in self.history[1:])
+        is_affordable = steps * self.session.step_seconds <= SHOWING_SECONDS and steps <= self.most_steps()
+        return replace(usual, steps=steps) if is_affordable and not has_tried else None
 
     def is_thin(self, seen: Attribution) -> bool:
         """Too little is explained. One or two small blocks are only a guess, for want of anything better."""

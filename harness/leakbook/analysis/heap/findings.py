@@ -77,8 +77,10 @@ class LeadBuilder:
         return self.growth.is_one_off and not self.turn
 
     def is_runtimes_own(self, steps: int) -> bool:
-        """Its tables and caches come and go as any program runs. They are no finding, even if they grow."""
+        """Or the probe's. Their tables and caches are no finding, even if they grow."""
         growth = self.growth
+        if "probe" in self.surrounding_roles():
+            return True
         if self.graph.mechanisms.get(next(filter(None, growth.full_path), "")) == ENGINE:
             return self.kept.role == "builtin" and self.kept.name.startswith("(")
         # An extension that leaks from the same allocator leaves a block for most steps, and the runtime none.

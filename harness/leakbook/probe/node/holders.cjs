@@ -175,4 +175,4 @@ const operations = {
   },
 };
 
-module.exports = { holders, lengthOf, operations };
+module.exports = { callers, holders, lengthOf, operations };

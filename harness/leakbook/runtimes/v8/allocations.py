@@ -59,15 +59,6 @@ def body(path: str, line: int, column: int) -> Iterator[tuple[int, str]]:
             yield number, code[:1000]
 
 
-def frame_showing(
-    sign: str, lines: list[tuple[int, str]], sources: Sources, start: tuple[str, str, int]
-) -> Frame:
-    """A function's first line that shows the sign, or failing that its first call."""
-    name, path, line = start
-    found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
-    return replace(sources.frame(name, path, next(found, line)), inferred=True)
-
-
 class Allocations:
     def __init__(self, dump: Dump, sources: Sources) -> None:
         self.sources = sources
@@ -99,8 +90,11 @@ class Allocations:
                 pending.append((node, children))
 
     def read_frame(self, function: int, sign: str) -> Frame:
+        """The function's first line that shows the sign, or failing that its first call."""
         name, path, line, column = self.functions[function]
-        return frame_showing(sign, self.body(path, line, column), self.sources, (name, path, line))
+        lines = self.body(path, line, column)
+        found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
+        return replace(self.sources.frame(name, path, next(found, line)), inferred=True)
 
     def stack(self, node: int, kind: Kind) -> Stack:
         frames: list[Frame] = []

@@ -141,12 +141,16 @@ class V8Inspector(ProbeInspector):
         return near
 
     def addon_stack(self, advance: Callable[[], None]) -> Stack:
-        from leakbook.runtimes.v8.addons import addon_stack
-
+        """Of the commonest call. Between two addons, nothing tells which one leaks."""
         if not self.call("trace_addons"):
             return ()
         advance()
-        return addon_stack(self.call("stop_tracing_addons"), self.sources)
+        calls = self.call("stop_tracing_addons")
+        if len({call["file"] for call in calls}) != 1:
+            return ()
+        name = Counter(call["name"] for call in calls).most_common(1)[0][0]
+        stack = self.stacks([call["stack"] for call in calls if call["name"] == name])[0][0]
+        return (Frame(Path(calls[0]["file"]).name, 0, name, origin="native", inferred=True), *stack)
 
     def foreign_stack(self, advance: Callable[[], None]) -> Stack:
         """JavaScript runs only on threads that have a probe."""

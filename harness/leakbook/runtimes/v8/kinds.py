@@ -7,7 +7,8 @@ import re
 import numpy as np
 
 from leakbook.model.graph import ROOT, Column, Kind, Role
-from leakbook.runtimes.v8.dump import STRING_TYPES, Dump, marked
+from leakbook.runtimes.v8.dump import NOWHERE, STRING_TYPES, Dump, marked
+from leakbook.runtimes.v8.locations import PROBE_FOLDER
 from leakbook.runtimes.v8.scripts import Scripts
 from leakbook.runtimes.written_names import DYNAMIC_CLASS
 
@@ -92,5 +93,9 @@ def read_kinds(dump: Dump, scripts: Scripts) -> tuple[tuple[Kind, ...], Column]:
     kind[dump.source[from_functions[is_class_mark[dump.target[from_functions]]]]] = number(
         Kind("class", "class")
     )
+    modules = np.flatnonzero(dump.called("Module"))
+    files = dump.field("filename", kind="property")[modules].tolist()
+    is_probe = [file != NOWHERE and PROBE_FOLDER in dump.text(file) for file in files]
+    kind[modules[np.array(is_probe, bool)]] = number(Kind("Module", "probe"))
     kind[ROOT] = number(Kind("root"))
     return tuple(numbers), kind

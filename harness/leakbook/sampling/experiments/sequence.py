@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from leakbook.analysis.leads import Lead
+from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict.attribution import Attribution, Status
 from leakbook.analysis.verdict.conclusion import conclude
 from leakbook.analysis.verdict.evidence import Evidence
@@ -142,7 +143,9 @@ class Experiments:
 
         self.update(deeper, placed)
         seen = self.evidence.attribution
-        is_outside = seen.counted_pages == [column.OUTSIDE] and not leads
+        is_outside = (
+            seen.counted_pages == [column.OUTSIDE] and seen.unexplained >= limit.MOST * seen.memory.slope
+        )
         if is_outside and (lead := explainer.lead_outside_heap(seen.unexplained)):
             seen = Attribution(seen.samples, [*seen.given_leads, lead], seen.plan, seen.restart)
             self.evidence = replace(self.evidence, attribution=seen)
