@@ -15,6 +15,7 @@ from leakbook.case.options import names, with_options
 from leakbook.case.privacy import scrubbed, shareable
 from leakbook.case.settings import CASE_FILE, Case, load_case
 from leakbook.case.subject import Reuse, Subject
+from leakbook.environments.against import compared_with
 from leakbook.environments.cache import cache_root
 from leakbook.environments.source_folders import import_roots, project_root
 from leakbook.errors import CaseError
@@ -108,18 +109,22 @@ class Investigation(Subject):
 
     def pull_request(self) -> PullRequestView:
         """Can others see it?"""
+        from leakbook.case.steps import step_of
         from leakbook.views.pull_request import PullRequestView
 
         fix, stress = self.fix(), self.stress()
         origin = report.origin if (report := report_context()) else ()
-        return PullRequestView(self.explain(), self.design(), fix, stress, self.monitoring(), origin)
+        step = step_of(self.case)
+        return PullRequestView(step, self.explain(), self.design(), fix, stress, self.monitoring(), origin)
 
     def monitoring(self, variant: str | None = None, history: str | Path | None = None) -> MonitoringView:
         """Does it stay fixed? By default, for the variant that was monitored last."""
         from leakbook.phases.monitoring import read_health
         from leakbook.views.monitoring import MonitoringView
 
-        return MonitoringView(self, read_health(self, variant, Path(history) if history else None))
+        # It goes on after the fix is merged, when there is no ref left to compare with.
+        lasting = replace(self, case=self.case.as_declared)
+        return MonitoringView(lasting, read_health(lasting, variant, Path(history) if history else None))
 
     def compare(self, *variants: str, fresh: bool = False) -> VersionsView:
         """Which variants leak? By default, all of them are compared."""
@@ -203,6 +208,7 @@ def load(
     *,
     python: str | Path | None = None,
     requirements: str | Sequence[str] = (),
+    against: str | None = None,
     fresh: bool = False,
     progress: Progress | None = None,
     **options: Any,
@@ -210,9 +216,12 @@ def load(
     """`target` is a case folder, a scenario file, file.py:function or a pytest node id.
 
     Without one, it is the case that `leakbook lab` was opened on, or the one around the working folder.
+    With `against`, that git ref is the bad variant and the working tree is the fixed one.
     With `fresh`, no run from before this call is reused.
     """
     case = default_case() if target is None else find_case(str(target))
+    if against is not None:
+        case = compared_with(case, str(against))
     if report := report_context():
         reuse = Reuse(fresh or report.fresh, report.started)
     else:

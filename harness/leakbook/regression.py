@@ -1,8 +1,10 @@
-"""What a regression test from a report calls."""
+"""What a regression test from a report calls, through `leakbook recheck`.
+
+Tests that leakbook 0.2.0 wrote import `recheck` and `describe` from here.
+"""
 
 from __future__ import annotations
 
-import json
 import os
 from contextlib import chdir
 from dataclasses import replace
@@ -13,18 +15,18 @@ from leakbook.case.settings import CASE_FILE, Variant
 from leakbook.errors import CaseError
 from leakbook.investigation import Investigation, load
 from leakbook.model.results import Result
-from leakbook.phases.regression import OPTIONS_VARIABLE, VARIANT_VARIABLE
+from leakbook.phases.regression import VARIANT_VARIABLE
 from leakbook.render.text import describe
 
 __all__ = ["describe", "recheck"]
 
 
-def recheck(target: str, *, near: str, **options: Any) -> Result:
-    """Measures the code as it stands, afresh, or the variant that LEAKBOOK_VARIANT names."""
+def recheck(target: str, *, near: str, variant: str | None = None, **options: Any) -> Result:
+    """Measures the code as it stands, afresh, or the variant that is named here or in LEAKBOOK_VARIANT."""
     folder, found = locate(target, Path(near).resolve())
     with chdir(folder):
-        case = load(found, **options | json.loads(os.environ.get(OPTIONS_VARIABLE, "{}")))
-    variant = os.environ.get(VARIANT_VARIABLE)
+        case = load(found, **options)
+    variant = variant or os.environ.get(VARIANT_VARIABLE)
     return (case.check(variant) if variant else as_it_stands(case).check()).result
 
 
@@ -49,4 +51,4 @@ def as_it_stands(case: Investigation) -> Investigation:
     dropped = {"patch", "ref", "repo", "build", *(() if shared else ("requirements",))}
     plain = suspect.model_copy(update=Variant().model_dump(include=dropped))
     settings = case.case.settings.model_copy(update={"variants": {"current": plain}})
-    return replace(case, case=replace(case.case, settings=settings))
+    return replace(case, case=replace(case.case.as_declared, settings=settings))

@@ -162,7 +162,10 @@ def test_pull_request_text_is_whole_and_escaped(shop):
 
     page = MarkdownIt().enable("table").render((shop.out / "pull-request.md").read_text())
     headings = re.findall(r"<h2>(.*)</h2>", page)
-    assert headings == ["Summary", "Root cause", "Before and after", "Checklist", "Changelog", "Reproduce"]
+    assert headings == [
+        "Summary", "The change", "Before and after", "Root cause", "Checklist", "Changelog", "Reproduce",
+    ]  # fmt: skip
+    assert "<code>fix.patch</code> applied" in page and "+    del sessions[key]" in page
     assert "<h1>Carts &lt;b&gt;&amp;&lt;/b&gt; __init__</h1>" in page
     assert "<td><code>open a|b &lt;i&gt;__carts__&lt;/i&gt;</code> per step</td>" in page
     assert "Fixed a memory leak of" in page and "[ ]" not in page
@@ -175,9 +178,9 @@ def test_regression_test_works_in_another_suite(shop, tmp_path):
     shutil.copy(next(shop.out.glob("test_*.py")), project / "tests")
 
     def pytest_there():
-        return subprocess.run(
-            [sys.executable, "-m", "pytest", "-q"], cwd=project, capture_output=True, text=True
-        )
+        """With no command on PATH, the test finds the leakbook that is beside pytest."""
+        command, env = [sys.executable, "-m", "pytest", "-q"], os.environ | {"PATH": os.defpath}
+        return subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)
 
     leaking = pytest_there()
     assert leaking.returncode == 1 and "shop.listeners" in leaking.stdout

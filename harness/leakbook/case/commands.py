@@ -10,6 +10,9 @@ from leakbook.case.redaction import redacted
 from leakbook.case.settings import Case
 from leakbook.model.run import Plan
 
+TAKE_AGAINST = ("check", "compare", "report")
+"""The others outlive the comparison: once the fix is merged, the ref has it too."""
+
 
 def run_options(plan: Plan, python: str | None = None, requirements: Sequence[str] = ()) -> dict[str, Any]:
     """The options that every measuring command takes, by their keywords in `leakbook.load`."""
@@ -23,9 +26,13 @@ def run_options(plan: Plan, python: str | None = None, requirements: Sequence[st
     return {name: value for name, value in options.items() if value}
 
 
+def against_arguments(case: Case) -> list[str]:
+    return ["--against", case.against] if case.against else []
+
+
 def check_arguments(case: Case, variant: str, plan: Plan) -> list[str]:
     """What `check` needs, besides those options, to repeat a run."""
-    arguments = ["--variant", variant] if case.settings.variants else []
+    arguments = [*against_arguments(case), "--variant", variant] if case.settings.variants else []
     if plan.stress:
         arguments.append("--stress")
     if plan.concurrency > 1:
@@ -34,10 +41,15 @@ def check_arguments(case: Case, variant: str, plan: Plan) -> list[str]:
 
 
 def command_line(name: str, target: str, arguments: Sequence[str], options: Mapping[str, Any]) -> str:
-    words = ["leakbook", name, target, *arguments]
+    return shlex.join(map(redacted, ["leakbook", name, target, *arguments, *option_words(options)]))
+
+
+def option_words(options: Mapping[str, Any]) -> list[str]:
+    """The keywords of `leakbook.load`, as a command takes them."""
+    words = []
     for option, value in options.items():
         if option == "requirements":
             words += [word for each in value for word in ("--with", each)]
         else:
             words += ["--" + option.replace("_", "-"), str(value)]
-    return shlex.join(map(redacted, words))
+    return words

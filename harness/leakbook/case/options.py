@@ -14,7 +14,7 @@ from leakbook.model.units import parse_size
 
 SMALLEST_MEMORY_LIMIT = 10**6
 """No interpreter starts in less, so a smaller number has lost its unit."""
-DOCUMENTED = ("steps", "max_seconds", "max_memory", "python", "requirements")
+DOCUMENTED = ("steps", "max_seconds", "max_memory", "python", "requirements", "against")
 
 
 def plan_from(

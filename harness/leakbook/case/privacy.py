@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from leakbook.case.launch import shell_folder
-from leakbook.case.redaction import redacted
+from leakbook.case.redaction import redacted, redacted_words
 
 
 def is_nearby(path: Path) -> bool:
@@ -23,6 +24,15 @@ def shareable(path: Path) -> str:
     """From the shell's folder if it lies within, and otherwise by its name alone."""
     path = Path(os.path.abspath(path))
     return str(path.relative_to(shell_folder())) if is_nearby(path) else path.name
+
+
+def shareable_command(command: Sequence[str]) -> str:
+    """A word such as /orders is no path, unless this machine has it."""
+    words = (
+        shareable(Path(word)) if os.path.isabs(word) and os.path.exists(word) else word
+        for word in redacted_words(command)
+    )
+    return shlex.join(words)
 
 
 def scrubbed(text: str, folders: Iterable[Path] = ()) -> str:

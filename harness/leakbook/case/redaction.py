@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 HIDDEN = "***"
@@ -20,6 +21,20 @@ LABELLED = re.compile(
     re.IGNORECASE,
 )
 SECRET_VARIABLE = re.compile(r"TOKEN|PASSW|SECRET|_KEY$|_AUTH$", re.IGNORECASE)
+SECRET_NAME = (
+    r"[\w-]*(?:token|passw|secret|credential|cookie|auth(?:orization)?\b"
+    r"|(?:api|access|private|signing|license)[_-]?key|(?-i:_KEY))[\w-]*"
+)
+"""Not every key: a `cache_key` is what many a fix is about."""
+SECRET_LITERAL = re.compile(
+    rf"""(?P<label>(?<![\w-]){SECRET_NAME} ["'\]]*     # NAME, "name" or ["name"]
+    (?: (?:\ *:\ *\w+)? \ *=\ * | \ *:\ * | (?<=["']),\ * )    # with a type, in a mapping, or as a default
+    [bfr]?(?P<quote>["'`])) (?:(?!(?P=quote)).)+""",
+    re.VERBOSE | re.IGNORECASE,
+)
+SECRET_OPTION = re.compile(rf"-+{SECRET_NAME}|-u|--user|-H|--header", re.IGNORECASE)
+SETTING = re.compile(rf"(?P<name>[A-Z][A-Z0-9_]*|(?i:{SECRET_OPTION.pattern}|{SECRET_NAME}))=.*", re.DOTALL)
+PLACEHOLDER = re.compile(r"\{(port|steps)\}")
 SHORTEST_SECRET = 6
 """A shorter value, such as `1` or `main`, would blank out ordinary words wherever it was replaced."""
 
@@ -31,11 +46,36 @@ def redacted(text: str) -> str:
 
 def redacted_output(text: str, command: Iterable[str], variables: Mapping[str, str]) -> str:
     """A tool may also print a credential outside any URL, so those that it was given go wherever they are."""
-    secrets = {value for name, value in variables.items() if SECRET_VARIABLE.search(name)}
+    secrets = secret_values(variables)
     for given in (*command, *variables.values()):
         secrets.update(credentials_in(given))
     secrets |= set(map(unquote, secrets))
-    text = LABELLED.sub(rf"\g<label>{HIDDEN}", redacted(text))
+    return without(secrets, LABELLED.sub(rf"\g<label>{HIDDEN}", redacted(text)))
+
+
+def redacted_source(text: str) -> str:
+    """Code also loses the strings that it gives to names such as API_KEY, and our environment's secrets."""
+    return without(secret_values(os.environ), SECRET_LITERAL.sub(rf"\g<label>{HIDDEN}", redacted(text)))
+
+
+def redacted_words(command: Sequence[str]) -> list[str]:
+    """Without the values of variables, of headers and of options such as --token."""
+    words = []
+    for previous, word in zip(("", *command), command, strict=False):
+        setting = SETTING.fullmatch(word)
+        if SECRET_OPTION.fullmatch(previous) and not word.startswith("-"):
+            word = HIDDEN
+        elif setting and not PLACEHOLDER.search(word):
+            word = f"{setting['name']}={HIDDEN}"
+        words.append(redacted_output(word, (), os.environ))
+    return words
+
+
+def secret_values(variables: Mapping[str, str]) -> set[str]:
+    return {value for name, value in variables.items() if SECRET_VARIABLE.search(name)}
+
+
+def without(secrets: Iterable[str], text: str) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN)

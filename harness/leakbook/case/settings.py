@@ -113,6 +113,14 @@ class Case:
     settings: Settings
     target: str
     """As the command takes it."""
+    against: str | None = None
+    """The ref that `--against` made the bad variant."""
+    declared: Settings | None = None
+    """The settings before it did."""
+
+    @property
+    def as_declared(self) -> Case:
+        return Case(self.name, self.folder, self.declared or self.settings, self.target)
 
     @property
     def title(self) -> str:

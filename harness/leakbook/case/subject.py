@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from leakbook.case.commands import check_arguments, command_line, run_options
+from leakbook.case.commands import TAKE_AGAINST, against_arguments, check_arguments, command_line, run_options
 from leakbook.case.privacy import shareable
 from leakbook.case.requirements import package_of
 from leakbook.case.settings import Case, Variant
@@ -112,11 +112,13 @@ class Subject:
 
     def command(self, name: str, *arguments: str) -> str:
         """A leakbook command on this case, with the options in force and no path of this machine."""
-        return command_line(name, self.target, arguments, self.options)
+        against = against_arguments(self.case) if name in TAKE_AGAINST else []
+        return command_line(name, self.target, [*against, *arguments], self.options)
 
     def check_command(self, run: Run, *arguments: str) -> str:
         same_run = check_arguments(self.case, run.variant, run.plan)
-        return replace(self, plan=run.plan).command("check", *same_run, *arguments)
+        options = replace(self, plan=run.plan).options
+        return command_line("check", self.target, [*same_run, *arguments], options)
 
 
 def package_name(requirement: str) -> str:

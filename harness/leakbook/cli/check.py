@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 import leakbook
-from leakbook.cli.options import json_option, print_json, progress_line, run_options
+from leakbook.cli.options import against_option, json_option, print_json, progress_line, run_options
 
 
 @click.command("check")
 @click.argument("target")
 @click.option("--variant", metavar="NAME", help="Default: bad, or the first that is neither good nor fixed.")
+@against_option
 @run_options
 @click.option("--concurrency", type=click.IntRange(1), default=1, help="Run this many steps at once.")
 @click.option("--stress", is_flag=True, help="Use the stock allocator, as a deployed program does.")

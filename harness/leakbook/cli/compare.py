@@ -5,7 +5,14 @@ from typing import Any
 import click
 
 import leakbook
-from leakbook.cli.options import fresh_option, json_option, print_json, progress_line, run_options
+from leakbook.cli.options import (
+    against_option,
+    fresh_option,
+    json_option,
+    print_json,
+    progress_line,
+    run_options,
+)
 
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Measure this many at once. Default: one a core."
@@ -15,6 +22,7 @@ jobs_option = click.option(
 @click.command("compare")
 @click.argument("target")
 @click.option("--variant", "names", multiple=True, metavar="NAME", help="Only these. Default: all.")
+@against_option
 @run_options
 @jobs_option
 @fresh_option

@@ -49,6 +49,9 @@ def run_options(function: Function) -> Function:
     return function
 
 
+against_option = click.option(
+    "--against", metavar="REF", help="Take this git ref as variant bad, and the working tree as fixed."
+)
 fresh_option = click.option(
     "--fresh", is_flag=True, help="Measure again, even where a saved run is up to date."
 )

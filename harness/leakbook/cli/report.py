@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import leakbook
-from leakbook.cli.options import fresh_option, json_option, print_json, progress_line, run_options
+from leakbook.cli.options import (
+    against_option,
+    fresh_option,
+    json_option,
+    print_json,
+    progress_line,
+    run_options,
+)
 from leakbook.errors import SetupError, TargetError
 
 if TYPE_CHECKING:
@@ -24,6 +31,7 @@ RANGE_OPTIONS: tuple[str, ...] = ("good", "bad", "repo", "package")
 @click.option("--bad", metavar="B", help="For the commits page: a later one with it.")
 @click.option("--repo", type=os.path.abspath, metavar="DIR", help="For the commits page: the repository.")
 @click.option("--package", metavar="NAME", help="For the commits page: search this package's releases.")
+@against_option
 @run_options
 @fresh_option
 @json_option
@@ -38,6 +46,8 @@ def command(
 
     phases = [phase_named(name) for each in names for name in each.split(",")] or list(ROADMAP)
     given = {name: value for name, value in options.items() if value}
+    if options["against"] is not None:  # an empty one, from an unset variable, is an error
+        given["against"] = options["against"]
     if where := {name: given.pop(name) for name in RANGE_OPTIONS if name in given}:
         phases.append(phase_named("commits"))
     with progress_line() as progress:

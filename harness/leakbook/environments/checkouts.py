@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from leakbook.case.settings import Case, Variant
+from leakbook.case.settings import CASE_FILE, Case, Variant
 from leakbook.environments import patches, python_env
 from leakbook.environments.cache import COMPLETE, built
 from leakbook.environments.git import Repository, repository_around
@@ -32,6 +33,7 @@ from leakbook.model.contracts import Environment
 COPIED_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 """Node resolves a link before it follows relative imports, so code is copied. Data is linked."""
 PACKAGE_PARENTS = ("lib", "python")
+PROSE_SUFFIXES = (".md", ".rst")
 
 
 def repo_folder(case: Case, variant: Variant) -> Path:
@@ -83,7 +85,20 @@ class Checkout:
     def is_python(self) -> bool:
         return isinstance(toolchain_for(self.case, self.variant), PythonToolchain)
 
+    @property
+    def is_base(self) -> bool:
+        """Whether it is the ref that `--against` compares the working tree with."""
+        return bool(self.variant.ref) and self.variant.ref == self.case.against
+
+    @cached_property
+    def changed_since(self) -> set[Path]:
+        """The tracked files that differ in the working tree, and could hold a fix."""
+        files = (self.root / name for name in self.repository.changes(self.commit, None))
+        return {file for file in files if file.suffix not in PROSE_SUFFIXES and file.name != CASE_FILE}
+
     def identity(self) -> object:
+        if self.is_base:
+            return [self.commit, self.drivers]
         return self.commit or (tree_signature(self.root) if self.variant.build else None)
 
     @cached_property
@@ -104,13 +119,34 @@ class Checkout:
             return []
         file = workload_file(self.case)
         folders = {file.parent if file else self.case.folder}
-        if self.case.settings.variants:
+        if self.case.as_declared.settings.variants:
             folders.add(self.case.folder)
         inside = [folder for folder in folders if folder.is_relative_to(self.root)]
         files = {each for folder in inside for each in self.neighbours(folder)} - self.committed
-        if file and file.is_relative_to(self.root) and not self.is_project_code(file):
-            files.add(file)
-        return sorted(files)
+        return sorted({*files, *self.drivers, *self.generated_modules()})
+
+    @cached_property
+    def drivers(self) -> list[Path]:
+        """The files that make the steps, and so are taken from the working tree."""
+        file = workload_file(self.case)
+        if not file or not file.is_relative_to(self.root) or self.is_project_code(file):
+            return []
+        if not self.is_base:
+            return [file]
+        # A new test may need a new fixture.
+        above = (folder / "conftest.py" for folder in file.parents if folder.is_relative_to(self.root))
+        files = [file, *(each for each in above if self.case.settings.pytest and each.is_file())]
+        if (self.changed_since & self.committed) - set(files):
+            return files
+        # Nothing else has changed, so the fix is in these files, and the ref must run its own.
+        is_new = file.is_file() and not self.has_step(file)
+        return [each for each in files if each not in self.committed or (each == file and is_new)]
+
+    def generated_modules(self) -> list[Path]:
+        """Such as a `_version.py` that git ignores, without which the package cannot be imported."""
+        ignored = self.repository.ignored_files() if self.is_base and not self.variant.build else []
+        modules = (file for file in ignored if file.suffix == ".py")
+        return [file for file in modules if file.with_name("__init__.py") in self.committed]
 
     def neighbours(self, folder: Path) -> Iterator[Path]:
         """The workload's helper files. In a source folder only untracked ones count: the rest are code."""
@@ -118,16 +154,24 @@ class Checkout:
         in_package = any((each / "__init__.py").exists() for each in (folder, folder.parent))
         if folder in import_roots(project) or (in_package and not folder.name.startswith("test")):
             yield from self.repository.untracked_files(folder)
+            if self.is_base:  # a branch may have committed them
+                yield from (file for file in self.changed_since if file.parent == folder and file.is_file())
         else:
             yield from source_files(folder)
 
     def is_project_code(self, file: Path) -> bool:
         """In `app.py:handle`, the file is what changes from commit to commit."""
         function = self.case.scenario[1] if self.case.settings.scenario else "step"
-        if function == "step" or file not in self.committed:
+        return function != "step" and self.has_step(file)
+
+    def has_step(self, file: Path) -> bool:
+        """Whether the commit's version of the workload file names the step function or the test."""
+        if file not in self.committed:
             return False
-        name = file.relative_to(self.root).as_posix()
-        return function in self.repository.git("cat-file", "blob", f"{self.commit}:{name}")
+        case, name = self.case, file.relative_to(self.root).as_posix()
+        words = [case.scenario[1]] if case.settings.scenario else case.tests[1].partition("[")[0].split("::")
+        source = self.repository.git("cat-file", "blob", f"{self.commit}:{name}")
+        return all(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", source) for word in words if word)
 
     def check_out(self, environment: Environment) -> Environment:
         """With the built copy in place of the working tree."""
@@ -139,6 +183,8 @@ class Checkout:
                 with suppress(FileExistsError):
                     link.symlink_to(file)
         moved = replace(environment, copies={self.root: tree}, changed=(tree,))
+        if self.is_base and (workload := workload_file(self.case)) and workload not in self.drivers:
+            moved = replace(moved, changed=(tree, moved.locate(workload)))  # it counts as the ref's own code
         if self.variant.patch and self.patch_base:
             files = patches.changed_files(self.case.path(self.variant.patch))
             changed = [moved.locate(self.patch_base / file) for file in files]

@@ -65,6 +65,20 @@ class Repository:
     def files(self, commit: str) -> list[str]:
         return self.git("ls-tree", "-r", "--name-only", "-z", commit).split("\0")[:-1]
 
+    def changes(self, old: str | None, new: str | None) -> dict[str, tuple[int, int]]:
+        """The lines added and removed, by file. None stands for the tracked files of the working tree."""
+        counts = line_counts(self.git(*comparison(old, new), "--numstat", "-z"))
+        # A file that was only touched is listed too, since the user's index is never refreshed.
+        return {name: count for name, count in counts.items() if any(count) or self.diff(old, new, name)}
+
+    def diff(self, old: str | None, new: str | None, name: str) -> str:
+        return self.git(*comparison(old, new), "--patch", "--", name)
+
+    def ignored_files(self) -> list[Path]:
+        """Outside the folders that are ignored whole."""
+        listing = self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return [self.root / name for name in listing.split("\0")[:-1] if not name.endswith("/")]
+
     def untracked_files(self, folder: Path) -> list[Path]:
         """Directly in that folder, and not ignored."""
         listing = self.git("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--", folder)
@@ -105,6 +119,19 @@ class Repository:
         """Only for a borrowed repository."""
         failure = f"Could not check out {commit[:8]}. If the clone is partial (--filter), make a full one."
         self.git("checkout", "--quiet", "--force", "--detach", commit, failure=failure)
+
+
+def comparison(old: str | None, new: str | None) -> list[str]:
+    """Plumbing: `git diff` would write to the index, and follow the user's settings."""
+    if old and new:
+        return ["diff-tree", "-r", old, new]
+    return ["diff-index", old] if old else ["diff-index", "-R", str(new)]
+
+
+def line_counts(numstat: str) -> dict[str, tuple[int, int]]:
+    """Of `--numstat -z`. A binary file has no lines."""
+    rows = (row.replace("-\t-\t", "0\t0\t", 1).split("\t", 2) for row in numstat.split("\0") if row)
+    return {name: (int(added), int(removed)) for added, removed, name in rows}
 
 
 def repository_around(folder: Path) -> Repository:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from leakbook.environments.cache import built
+from leakbook.environments.git import line_counts
 from leakbook.environments.source_folders import copy_tree, import_roots, tree_signature
 from leakbook.environments.tools import run_tool
 from leakbook.errors import SetupError
@@ -47,8 +48,13 @@ def patched(
 
 
 def changed_files(patch: Path) -> list[Path]:
+    return list(map(Path, changes(patch)))
+
+
+def changes(patch: Path) -> dict[str, tuple[int, int]]:
+    """The lines added and removed, by file."""
     listing = git_apply(patch, ["--numstat", "-z"], patch.parent, f"{patch.name} is not a patch. {REMEDY}")
-    return [Path(row.split("\t", 2)[-1]) for row in listing.split("\0") if row]
+    return line_counts(listing)
 
 
 def apply(patch: Path, folder: Path) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from leakbook.case.subject import Subject
+from leakbook.environments.diffs import difference
 from leakbook.history.following import matches
+from leakbook.model.difference import Difference
 from leakbook.model.results import Finding, Result
 from leakbook.model.run import Run
 from leakbook.phases.regression import RegressionTest, run_regression_test, suspect_and_fix
@@ -66,6 +68,8 @@ class BeforeAndAfter:
 @dataclass(frozen=True)
 class FixResult(BeforeAndAfter):
     test: RegressionTest
+    difference: Difference | None
+    """None while there is no fix."""
 
     @property
     def state(self) -> FixState:
@@ -111,4 +115,9 @@ def before_and_after(subject: Subject) -> BeforeAndAfter:
 def try_fix(subject: Subject) -> FixResult:
     """Measures both, and runs the regression test on each."""
     both = before_and_after(subject)
-    return FixResult(**vars(both), test=run_regression_test(subject, both.before, both.after))
+    variants = {name: subject.variant(name) for name in both.runs}
+    return FixResult(
+        **vars(both),
+        test=run_regression_test(subject, both.before, both.after),
+        difference=difference(subject.case, variants, both.runs) if both.after else None,
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,11 +16,13 @@ from xml.etree import ElementTree
 
 import jinja2
 
+from leakbook.case.commands import option_words
 from leakbook.case.launch import LAUNCH_VARIABLES
 from leakbook.case.redaction import redacted
 from leakbook.case.subject import Subject
 from leakbook.environments.cache import digest
 from leakbook.environments.source_folders import project_root
+from leakbook.environments.toolchains import PythonToolchain, toolchain_for
 from leakbook.environments.tools import LOG_LINES
 from leakbook.errors import SetupError
 from leakbook.model.results import RESOURCES
@@ -28,6 +31,7 @@ from leakbook.sampling.runner import run_variant
 from leakbook.sampling.scheduler import Scheduler
 
 VARIANT_VARIABLE, OPTIONS_VARIABLE = "LEAKBOOK_VARIANT", "LEAKBOOK_OPTIONS"
+COMMAND_VARIABLE = "LEAKBOOK_COMMAND"
 FEWEST_STEPS = 50
 PYTEST = [
     sys.executable,
@@ -86,6 +90,7 @@ def source_of_test(subject: Subject, before: Run, after: Run | None) -> str:
         {"steps": max(plan.steps or 0, FEWEST_STEPS)} if plan.steps or slow else {"min_steps": FEWEST_STEPS}
     )
     options = {**length, "max_seconds": plan.max_seconds, "max_memory": plan.max_memory}
+    given = {name: value for name, value in options.items() if value}
     clean = next((run.result for run in (after, before) if run and run.result.verdict == "no-leak"), None)
     # What still rises in a clean run is an accepted leak, or a gauge that counts work done.
     rising = clean.resources_per_step | clean.gauges_per_step if clean else {}
@@ -94,9 +99,20 @@ def source_of_test(subject: Subject, before: Run, after: Run | None) -> str:
     return templates.get_template("regression_test.py.j2").render(
         target=place_of(subject)[1],
         steps=0 if before.is_command else FEWEST_STEPS,
-        options={} if before.is_command else {name: value for name, value in options.items() if value},
+        options=[] if before.is_command else option_words(given),
+        own_python=runs_in_suites_python(subject),
+        against=subject.case.against,
         resources=[name for name in RESOURCES if rising.get(name, 0) <= 0],
         gauges=[name for name in clean.gauges_per_step if rising[name] <= 0] if clean else [],
+    )
+
+
+def runs_in_suites_python(subject: Subject) -> bool:
+    """The interpreter that runs pytest is the project's own, unless the case names another or is Node's."""
+    case = subject.case
+    return all(
+        not each.python and isinstance(toolchain_for(case, each), PythonToolchain)
+        for each in case.variants.values()
     )
 
 
@@ -116,15 +132,23 @@ def outcomes(subject: Subject, source: str, run: Run) -> dict[str, bool]:
 
 
 def run_pytest(subject: Subject, source: str, variant: str) -> dict[str, bool]:
-    options = {"python": subject.python, "requirements": subject.requirements}
-    env = {name: value for name, value in os.environ.items() if name not in LAUNCH_VARIABLES}
+    """With our own pytest, so the test is told which interpreter the report measured."""
+    python = subject.python
+    if runs_in_suites_python(subject):
+        python = str(toolchain_for(subject.case, subject.variant(variant)).executable())
+    options = {"requirements": subject.requirements} | ({"python": python} if python else {})
+    env = {name: value for name, value in os.environ.items() if name not in LAUNCH_VARIABLES} | {
+        COMMAND_VARIABLE: shlex.join([sys.executable, "-P", "-m", "leakbook"]),
+        VARIANT_VARIABLE: variant,
+        OPTIONS_VARIABLE: shlex.join(option_words(options)),
+    }
     with tempfile.TemporaryDirectory(prefix="leakbook-") as folder:
         test, report = Path(folder, file_name(subject)), Path(folder, "junit.xml")
         test.write_text(source, "utf-8")
         done = subprocess.run(
             [*PYTEST, "--rootdir", folder, "--junitxml", report, test],
             cwd=place_of(subject)[0],
-            env={**env, VARIANT_VARIABLE: variant, OPTIONS_VARIABLE: json.dumps(options)},
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

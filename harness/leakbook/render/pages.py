@@ -155,13 +155,20 @@ def leading_phase(entries: Mapping[str, Entry]) -> str:
     return leader
 
 
+def advice_of(phase: str, answer: Answer) -> str | None:
+    """Beneath another phase's answer, advice on a stress run would seem to be about that one."""
+    if phase == "stress" and answer.next:
+        return f"For the stress run, {answer.next[0].lower()}{answer.next[1:]}"
+    return answer.next
+
+
 def overall(entries: Mapping[str, Entry]) -> Answer:
     """Where the investigation stands, and the first thing that the roadmap still asks for."""
     answers, leader = current_answers(entries), leading_phase(entries)
     first, leading = next(iter(answers.values())), answers[leader]
     if leader in ("stress", "monitoring"):
         return leading
-    pending = [answers[name].next for name in ("fix", "stress", "monitoring") if name in answers]
+    pending = [advice_of(name, answers[name]) for name in ("fix", "stress", "monitoring") if name in answers]
     advice = next(filter(None, [first.next if first.tone == "unsure" else None, *pending, first.next]), None)
     sentence = leading.sentence if leading is first else f"{first.sentence} {leading.sentence}"
     return replace(leading, sentence=sentence, next=advice)

@@ -22,8 +22,9 @@ from leakbook.render.blocks import (
     frame,
 )
 from leakbook.render.findings import site_of, title_of
-from leakbook.render.inline import code, marked
+from leakbook.render.inline import code, counted, marked
 from leakbook.render.notes import Note
+from leakbook.render.series import unit_of
 from leakbook.views.root_cause import without_findings
 
 if TYPE_CHECKING:
@@ -56,7 +57,9 @@ class DesignView(View):
         sentence = f"{opening} for {title_of(first)}: {marked(first.remedy)}."
         left = sum(not self.fix.is_gone(each) for each in self.findings)
         if not left:
-            return Answer("done", "good", f"{sentence} The fix covers {'it' if count == 1 else 'them all'}.")
+            # Whether the fix took that remedy is not known.
+            outcome = "that holder no longer leaks" if count == 1 else "none of these holders leaks"
+            return Answer("done", "good", f"{sentence} With the fix, {outcome}.")
         decided = all(map(self.notes.decision, self.findings))
         return Answer("decided" if decided else f"{left:,} to do", "unsure", sentence)
 
@@ -66,11 +69,14 @@ class DesignView(View):
     def item(self, finding: Finding) -> Item:
         site, decision = site_of(finding) if finding.holder else None, self.notes.decision(finding)
         where = f", at {code(site.place)}" if site else ""
-        lines = [
-            f"{title_of(finding)}{where}.",
-            f"Usual remedy ({finding.mechanism}): {marked(finding.remedy)}.",
-        ]
-        return Item(self.fix.is_gone(finding), [*lines, "Decision: "] if decision else lines, Note(decision))
+        after, is_gone = self.fix.after, self.fix.is_gone(finding)
+        if after and is_gone:  # a tick stands for what was measured, and not for a remedy
+            length = counted(after.result.steps, unit_of(after))
+            lines = [f"{title_of(finding)}{where}: no leak in {length} of {code(after.variant)}."]
+        else:
+            remedy = f"Usual remedy ({finding.mechanism}): {marked(finding.remedy)}."
+            lines = [f"{title_of(finding)}{where}.", remedy]
+        return Item(is_gone, [*lines, "Decision: "] if decision else lines, Note(decision))
 
     def checklist(self, most: int = MOST_ITEMS) -> Block:
         more = len(self.findings) - most

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leakbook.case.subject import Subject
+from leakbook.case.subject import SETS_APART, Subject
 from leakbook.model.results import RESOURCE_NOUNS
 from leakbook.model.run import Run
 from leakbook.model.units import signed
@@ -17,6 +17,7 @@ from leakbook.render.blocks import NOTHING, Answer, Block, Code, Group, Paragrap
 from leakbook.render.findings import title_of
 from leakbook.render.inline import code, counted, listed, marked
 from leakbook.render.series import interval, per, rate, rate_per, unit_of
+from leakbook.views.change import ChangeView, upgrade
 from leakbook.views.measurement import heap_plot, live_plot, subject, verdict_words
 from leakbook.views.regression import RegressionView
 from leakbook.views.versions import differing_packages
@@ -59,13 +60,18 @@ class FixView(View):
     def answer(self) -> Answer:
         state = self.fix.state
         sentence, advice = self.with_a_fix(self.after) if self.after else self.without_a_fix()
-        sentence = f"{sentence} {self.upgrade()}".rstrip()
+        if self.after:
+            sentence = f"{sentence} {upgrade(self.before, self.after)}".rstrip()
         return Answer(state.value, TONES[state], sentence, advice).resting_on(self.fix.runs.values())
 
     def without_a_fix(self) -> tuple[str, str | None]:
         if self.fix.state is FixState.NOT_NEEDED:
             return f"{subject(self.before)} shows no leak, so there is nothing to fix.", None
-        advice = f"Add a variant named {code('fixed')} to the case, as the fix page shows."
+        advice = (
+            f"Add a variant named {code('fixed')} to the case, as the fix page shows."
+            if self.names_its_code
+            else f"Make the fix, and report again with {code('--against main')}, or another ref that leaks."
+        )
         return "There is no fix to measure yet.", self.before.result.try_next or advice
 
     def with_a_fix(self, after: Run) -> tuple[str, str | None]:
@@ -115,13 +121,11 @@ class FixView(View):
         left = self.after.result.findings if self.after else ()
         return f"Mend {title_of(left[0])}: {marked(left[0].remedy)}." if left else None
 
-    def upgrade(self) -> str:
-        """Which releases the fix is, where it is other releases."""
-        if not self.after or not (now := differing_packages(self.after, [self.before])):
-            return ""
-        was = differing_packages(self.before, [self.after])
-        in_place = f" in place of {listed(map(code, was))}" if was else ""
-        return f"The fix uses {listed(map(code, now))}{in_place}."
+    def change(self) -> Block:
+        """The refs, diff, patch or releases that set the fix apart."""
+        if not (self.after and self.fix.difference):
+            return NOTHING
+        return ChangeView(self.case, self.before, self.after, self.fix.difference)
 
     def blocks(self) -> Iterable[Block]:
         return [self.answer(), self.table() if self.after else self.how_to_supply()]
@@ -138,11 +142,23 @@ class FixView(View):
             file = f"a new {file}, and name its folder as the target"
         if not settings.variants:
             lines.append("[variants.bad]\n")
-        text = (
-            f"Make the change, save it beside the case with {code('git diff > fix.patch')}, and undo it. "
-            f"Then put this in {file}."
+        toml = Code("\n".join([*lines, FIXED_VARIANT]), "toml")
+        as_patch = (
+            f"save it beside the case with {code('git diff > fix.patch')}, undo it, and put this in {file}."
         )
-        return Group(Paragraph(text), Code("\n".join([*lines, FIXED_VARIANT]), "toml"))
+        if self.names_its_code:
+            return Group(Paragraph(f"Make the change, {as_patch}"), toml)
+        return Group(
+            Paragraph("Make the change in your working tree, and compare that with a git ref that leaks:"),
+            Code(case.command("report", "--against", "main")),
+            Paragraph(f"Or {as_patch}"),
+            toml,
+        )
+
+    @property
+    def names_its_code(self) -> bool:
+        """The suspect is a ref, a patch or a release, and so is not mended in the working tree."""
+        return bool(self.case.case.variant(self.before.variant).model_fields_set & SETS_APART)
 
     def made_of(self, run: Run) -> str:
         variant = self.case.variant(run.variant)

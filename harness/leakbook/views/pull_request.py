@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from leakbook.case.steps import Step
 from leakbook.phases.fix import FixState
 from leakbook.phases.monitoring import HealthState
 from leakbook.phases.stress import StressState
@@ -28,6 +29,7 @@ from leakbook.render.findings import title_of
 from leakbook.render.inline import code, listed
 from leakbook.render.mermaid import mermaid_chart
 from leakbook.render.series import rate_per
+from leakbook.views.change import step_sentence
 from leakbook.views.design import DesignView
 from leakbook.views.fix import FixView
 from leakbook.views.measurement import chart_title, verdict_answer
@@ -51,6 +53,7 @@ FINDINGS_SHOWN = (10, 3, 1, 0)
 class PullRequestView(View):
     """It quotes the other phases, and claims no more than the worst of them shows."""
 
+    step: Step
     root_cause: RootCauseView
     design: DesignView
     fix: FixView
@@ -84,18 +87,31 @@ class PullRequestView(View):
         fitting = next((each for each in drafts if len(each.encode()) <= room), None)
         return fitting or self.document(0).markdown().encode()[:room].decode(errors="ignore")
 
-    def summary(self) -> str:
-        before, after = self.fix.before, self.fix.after
-        verdict = verdict_answer(before).sentence
-        if self.setback:
-            effect = f" In the plain run of the fix, {self.fix.effect(after)}" if after else ""
-            return f"{self.setback.sentence} {verdict}{effect}"
-        sentences = (
-            [verdict, self.fix.answer().sentence] if after or before.result.verdict == "leak" else [verdict]
-        )
-        if self.monitoring.health.state is HealthState.REGRESSION:
-            sentences.insert(0, self.monitoring.answer().sentence)
-        return " ".join(sentences)
+    def summary(self) -> list[str]:
+        """Its paragraphs. Only news that the fix does not hold comes before the cause."""
+        before, after, findings = self.fix.before, self.fix.after, self.fix.before.result.findings
+        warning, outcome = self.setback, ""
+        if warning and after:
+            outcome = f"In the plain run of the fix, {self.fix.effect(after)}"
+        elif not warning and (after or before.result.verdict == "leak"):
+            outcome = self.fix.answer().sentence
+        if not warning and self.monitoring.health.state is HealthState.REGRESSION:
+            warning = self.monitoring.answer()
+        return [
+            warning.sentence if warning else "",
+            cause(findings) if findings else "",
+            step_sentence(self.step),
+            f"{verdict_answer(before).sentence} {outcome}".rstrip(),
+        ]
+
+    def heading(self) -> str:
+        """A file's or folder's name says nothing to a reviewer."""
+        case, findings = self.fix.case.case, self.fix.before.result.findings
+        if case.title != case.name or not findings:
+            return case.title
+        holder = f"in {code(findings[0].holder)}" if findings[0].holder else f"of {code(findings[0].kept)}"
+        verbs = {FixState.FIXED: "Fix a leak", FixState.PARTIAL: "Reduce a leak"}
+        return f"{'A leak' if self.setback else verbs.get(self.state, 'A leak')} {holder}"
 
     def title(self) -> str:
         if not self.fix.after:
@@ -106,11 +122,13 @@ class PullRequestView(View):
         fix, case, runs = self.fix, self.fix.case, self.fix.fix.runs
         findings = fix.before.result.findings
         details = Folded("Each holder, with its path and lines", self.root_cause.details(most, brief=True))
+        measured = [mermaid_chart(self.title(), runs), fix.table(), fix.findings(most + 1)]
         sections: dict[str, list[Block]] = {
-            "Summary": [Paragraph(self.summary()), mermaid_chart(self.title(), runs)],
-            "Root cause": [Paragraph(cause(findings)), details] if findings else [],
+            "Summary": list(map(Paragraph, self.summary())),
+            "The change": [fix.change()],
+            "Before and after" if fix.after else "Measurement": measured,
+            "Root cause": [details] if findings else [],
             "Where it came from": list(map(Paragraph, self.origin)),
-            "Before and after" if fix.after else "Measurement": [fix.table(), fix.findings(most + 1)],
             "Checklist": [self.design.checklist(most), self.evidence()],
             "Changelog": [Paragraph(self.changelog())],
             "Reproduce": [Code("\n".join(map(case.check_command, runs.values())))],
@@ -119,19 +137,20 @@ class PullRequestView(View):
             heading: Group(*blocks) for heading, blocks in sections.items() if Group(*blocks).markdown()
         }
         return Group(
-            Heading(case.case.title, 1),
+            Heading(self.heading(), 1),
             *(Group(Heading(heading, 2), body) for heading, body in filled.items()),
         )
 
     def evidence(self) -> Checklist:
+        """A line is ticked only if it ran, and came out as it should for code that is clean."""
         test, before, after = self.fix.fix.test, self.fix.before, self.fix.after
-        proven = not test.failures(after or before) and (not after or bool(test.failures(before)))
-        return Checklist(
-            [
-                Item(proven, [f"{self.fix.test.summary()} It is {code(test.name)}."]),
-                Item(self.stress.stress.state is StressState.HOLDS, [self.stress.answer().sentence]),
-            ]
-        )
+        # In any other state, a failure on the suspect may only mean that it had no verdict.
+        is_clean = self.state in (FixState.FIXED, FixState.NOT_NEEDED)
+        guards = is_clean and not test.failures(after or before) and bool(not after or test.failures(before))
+        items = [Item(guards, [f"{self.fix.test.summary()} The report has it as {code(test.name)}."])]
+        if not before.is_command:  # its stress phase has no run of its own
+            items.append(Item(is_clean and self.stress.holds_in_full, [self.stress.answer().sentence]))
+        return Checklist(items)
 
     def changelog(self) -> str:
         before, after = self.fix.before, self.fix.after

@@ -14,6 +14,8 @@ from leakbook.render.inline import code, listed
 if TYPE_CHECKING:
     import pandas as pd
 
+NEEDS = f"It needs pytest, and the {code('leakbook')} command from any environment."
+
 
 @dataclass(frozen=True, repr=False)
 class RegressionView(View):
@@ -42,7 +44,7 @@ class RegressionView(View):
         return [
             Paragraph(f"{self.summary()} pytest ran it once for each column."),
             Table(["Test", *map(code, self.test.passed)], rows),
-            Attachment(self.name, self.source, "is ready to copy into your test suite."),
+            Attachment(self.name, self.source, f"is ready to copy into your test suite. {NEEDS}"),
             Folded("Its source", Code(self.source, "python")),
         ]
 

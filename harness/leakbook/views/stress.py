@@ -44,6 +44,15 @@ class StressView(View):
     def stepped(self) -> dict[str, Run]:
         return {label: run for label, run in self.runs.items() if has_steps(run)}
 
+    @property
+    def peak(self) -> int:
+        return max(run.result.peak_rss or 0 for run in self.stress.tried)
+
+    @property
+    def holds_in_full(self) -> bool:
+        """With no leak, and within the memory limit."""
+        return self.stress.state is StressState.HOLDS and self.peak <= self.limit
+
     def answer(self) -> Answer:
         state = self.stress.state
         return Answer(state.value, TONES[state], *self.sentence_and_advice()).resting_on(self.runs.values())
@@ -65,9 +74,8 @@ class StressView(View):
             return f"{who} has no verdict {conditions(worst)}. {worst.result.reason}", worst.result.try_next
         held = f"{who} holds {listed(map(conditions, self.stress.tried))}"
         if state is StressState.HOLDS:
-            peak = max(run.result.peak_rss or 0 for run in self.stress.tried)
-            if peak > self.limit:
-                return f"{held}, but left to its own collector its RSS peaks at {size(peak)}.", None
+            if not self.holds_in_full:
+                return f"{held}, but left to its own collector its RSS peaks at {size(self.peak)}.", None
             return f"{held}.", None
         if self.stress.raised:
             advice = (
@@ -179,12 +187,22 @@ class StressView(View):
         from leakbook.render.charts import growth_chart
 
         runs = self.stepped or self.runs
-        rates = [f"{rate(run)} in {label}" for label, run in runs.items() if run.plan.concurrency == 1]
-        title = (
-            f"{self.stress.state.capitalize()} under stress. {per(next(iter(runs.values()))).capitalize()}: "
-            f"{', '.join(rates)}"
-        )
-        return growth_chart("stress", title, runs)
+        return growth_chart("stress", self.chart_title(runs), runs)
+
+    def chart_title(self, drawn: dict[str, Run]) -> str:
+        """The runs with no verdict come first, since a long title is cut."""
+        unsure = [label for label, run in self.runs.items() if run.result.verdict == "inconclusive"]
+        rates = [
+            f"{rate(run)} in {label}"
+            for label, run in drawn.items()
+            if label not in unsure and (run.plan.concurrency == 1 or run.result.verdict == "leak")
+        ]
+        sentences = [
+            f"{self.stress.state.capitalize()} under stress",
+            f"No verdict for {'; '.join(unsure)}" if unsure else "",
+            f"{per(next(iter(drawn.values()))).capitalize()}: {', '.join(rates)}" if rates else "",
+        ]
+        return ". ".join(filter(None, sentences))
 
     def plot_heap(self) -> Chart | Block:
         return heap_plot("stress-heap", self.stepped or self.runs)

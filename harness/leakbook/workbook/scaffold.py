@@ -16,7 +16,7 @@ scenario = "scenario.py"
 
 [variants.bad]                  # no keys: the code as it stands
 
-# [variants.fixed]
+# [variants.fixed]              # not needed with `leakbook report --against main`
 # patch = "fix.patch"           # or ref = "my-branch", or with = ["library==1.2.3"]
 
 # [stress]
@@ -37,7 +37,8 @@ def setup():
 
 
 def step(app):
-    """One unit of work that should leave nothing behind. Remove the last line to see a leak."""
+    """Say here what one step does. The pull request text quotes it."""
+    # One unit of work that should leave nothing behind. Remove the last line to see a leak.
     session = object()
     app["sessions"][session] = json.loads('{"user": "ada", "cart": [1, 2, 3]}')
     del app["sessions"][session]
