@@ -13,14 +13,22 @@ from support import write
 @pytest.mark.parametrize(
     ("name", "source", "description"),
     [
-        ("s.py", '"""File."""\nraise SystemExit\nasync def step():\n  """Pay\n  once.\n\n  More."""', "Pay once."),
+        (
+            "s.py",
+            '"""File."""\nraise SystemExit\nasync def step():\n  """Pay\n  once.\n\n  More."""',
+            "Pay once.",
+        ),
         ("s.py", '"""File."""\ndef step(): pass', "File."),
         ("s.py", "def step(: pass", ""),
-        ("s.mjs", "// File.\nlet a;\n/**\n * Pay once.\n * @param a\n */\nexport async function step() {}", "Pay once."),
+        (
+            "s.mjs",
+            "// File.\nlet a;\n/**\n * Pay once.\n * @param a\n */\nexport async function step() {}",
+            "Pay once.",
+        ),
         ("s.cjs", "#!/usr/bin/env node\n// Pay\n// once.\nlet a;\nexports.step = () => {};", "Pay once."),
         ("s.ts", "/* eslint-disable */\nexport const step = () => {};", ""),
     ],
-)  # fmt: skip
+)
 def test_a_scenario_is_described_without_running_it(tmp_path, name, source, description):
     assert step_of(load_case(write(tmp_path / name, source))).description == description
 
@@ -29,11 +37,17 @@ def test_a_scenario_is_described_without_running_it(tmp_path, name, source, desc
     ("settings", "name"),
     [
         ('[server]\ncommand = "a"\nmethod = "post"\nurl = "/pay?id=7&hunter2"', "POST /pay?id=***&***"),
-        ('[server]\ncommand = "a"\nload = "k6 -e N={steps} -e DB=hunter2 -H x:y"', "k6 -e 'N={steps}' -e 'DB=***' -H '***'"),
-        (f'command = "{sys.executable} job.py --token abc --api-key=abc /orders"', "python job.py --token '***' '--api-key=***' /orders"),
+        (
+            '[server]\ncommand = "a"\nload = "k6 -e N={steps} -e DB=hunter2 -H x:y"',
+            "k6 -e 'N={steps}' -e 'DB=***' -H '***'",
+        ),
+        (
+            f'command = "{sys.executable} job.py --token abc --api-key=abc /orders"',
+            "python job.py --token '***' '--api-key=***' /orders",
+        ),
         ('pytest = "case.toml::test_pay[a]"', "case.toml::test_pay[a]"),
     ],
-)  # fmt: skip
+)
 def test_other_workloads_are_named_without_their_values(tmp_path, monkeypatch, settings, name):
     monkeypatch.chdir(write(tmp_path / "case.toml", settings).parent)
     assert step_of(load_case(".")).name == name.replace("python", sys.executable.rpartition("/")[2])

@@ -1,7 +1,6 @@
 """`--against REF`: the ref as bad, and the working tree as fixed."""
 
 import os
-import subprocess
 
 import pytest
 
@@ -14,7 +13,7 @@ from support import need, write
 STEPS = 100
 TEST = "import shop\n\ndef test_old(): pass\n"
 NEW_FIXTURE = "import pytest, shop\n\n@pytest.fixture\ndef serve(): return shop.serve\n"
-STEP = "\ndef step(): serve()\n"
+STEP = "\n    def step(): serve()\n"
 
 
 def repository(folder, committed, working):
@@ -43,7 +42,7 @@ def repository(folder, committed, working):
         ),
         pytest.param(
             "leaks",
-            {"src/shop/__init__.py": "from . import _version\n" + LEAKING, ".gitignore": "_version.py\n"},
+            {"src/shop/__init__.py": "    from . import _version\n" + LEAKING, ".gitignore": "_version.py\n"},
             {
                 "src/shop/__init__.py": CLEAN,
                 "src/shop/_version.py": "",
@@ -86,7 +85,7 @@ def test_printed_commands_outlive_the_commit_of_the_fix(tmp_path, monkeypatch):
 
 def test_a_saved_run_is_not_reused_once_the_ref_runs_another_scenario(tmp_path):
     files = {"s.py": SCENARIO, "shop.py": LEAKING}
-    repository(tmp_path, files, {"s.py": SCENARIO + "\n# more\n"})
+    repository(tmp_path, files, {"s.py": SCENARIO + "\n    # more\n"})
 
     def identity():
         case = load(tmp_path / "s.py", against="main")
@@ -102,7 +101,12 @@ def test_a_saved_run_is_not_reused_once_the_ref_runs_another_scenario(tmp_path):
     [
         ("s.py", "mian", {}, "has no commit 'mian'. Check the spelling"),
         ("s.py", "main", {"README.md": "More.\n"}, "same code as main.*leave out --against"),
-        ("shop.py:new", "main", {"shop.py": CLEAN + "\ndef new(): serve()\n"}, "step to a file of its own"),
+        (
+            "shop.py:new",
+            "main",
+            {"shop.py": CLEAN + "\n    def new(): serve()\n"},
+            "step to a file of its own",
+        ),
         (".", "main", {"case.toml": '[variants.fixed]\npatch = "a"'}, "fixed names another fix. Leave out"),
         (".", "main", {"case.toml": '[variants.bad]\nref = "v1"'}, "bad has its own ref"),
         (".", "main", {"case.toml": "[variants.a]\n[variants.b]"}, "has its own: a, b"),
@@ -120,7 +124,5 @@ def test_nothing_is_measured_without_a_comparison(tmp_path, monkeypatch, target,
 
 
 def test_outside_a_repository_the_error_says_what_to_do(tmp_path):
-    if not subprocess.run(["git", "rev-parse"], cwd=tmp_path, capture_output=True).returncode:
-        pytest.skip("the temporary folder is inside a repository")
-    with pytest.raises(LeakbookError, match="not in a repository. Keep the target inside your clone"):
+    with pytest.raises(LeakbookError, match=r"not in a repository\. Keep the target inside your clone"):
         load(write(tmp_path / "s.py", SCENARIO), against="main")

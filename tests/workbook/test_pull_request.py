@@ -67,7 +67,7 @@ def project(tmp_path_factory):
         root.parent / "out",
         state_of(root),
     )
-    options = ("--against", "main", "--phase", "pull_request,fix", "--steps", STEPS)
+    options = ("--against", "main", "--phase", "pull_request", "--steps", STEPS)
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     report("orders.py", out, *options, cwd=root, env=os.environ | {"VIRTUAL_ENV": str(python.parent.parent)})
     assert state_of(root) == before
@@ -85,21 +85,21 @@ def test_it_opens_with_the_cause_the_step_and_the_diff(project):
     assert re.findall(r"\+\+\+ b/(.*)", diff) == ["shop.py", "tidy.py"]
     assert "+    listeners.remove(cart)\n" in diff and "+```\n" in diff and "+NEW = 1" in diff
     assert "| `.env` | +1 | -1 | not imported |" in project.text
-    assert "+ listeners.remove(cart)" in text_of(project.out / "04_fix.html")
     assert not [file for file in project.out.glob("*.*") if b"hunter2" in file.read_bytes()]
     assert "remedy" not in project.text and "- [ ]" not in project.text
 
 
 def test_its_commands_run_as_printed(project):
+    page = text_of(project.out / "06_pull_request.html")
     first = re.search(r"^leakbook check (.*)", project.text, re.M)[1]
     assert first == f"orders.py --against main --variant bad --steps {STEPS}"
     assert check(*shlex.split(first), "--python", project.python, cwd=project.root)["verdict"] == "leak"
-    assert "leakbook report orders.py --against main --phase fix" in text_of(project.out / "04_fix.html")
+    assert "leakbook report orders.py --against main --phase pull_request" in page
 
 
-def test_the_regression_test_needs_only_pytest_and_the_command(project, tmp_path):
+def test_the_regression_test_needs_only_pytest_and_the_command(project, pull_request, tmp_path):
     root = shutil.copytree(project.root, tmp_path / "shop")
-    shutil.copy(project.out / "test_orders_no_leak.py", root)
+    write(root / pull_request.fix.test.name, pull_request.fix.test.source)
     start = f"import sys; sys.path[0] = {str(Path(leakbook.__file__).parents[1])!r}; import leakbook.__main__"
     script = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", start])} "$@"\n'
     write(tmp_path / "bin/leakbook", script).chmod(0o755)

@@ -82,6 +82,7 @@ def test_folder_has_every_deliverable(shop):
             "05_stress",
             r"The fix holds over 1,000 steps.*8 at once.*Reaches 500 MB in.*bad \S+ MB (an hour|\d+ minutes)",
         ),
+        ("04_fix", r"The change.*fix.patch applied.*\+ listeners.remove\(cart\)"),
         ("06_pull_request", r"ready to paste"),
         ("07_monitoring", r"not been monitored yet.*leakbook monitor"),
         ("index", r"Carts <b>&</b> __init__.*The fix works.*Next: Run leakbook monitor.*<script>alert"),

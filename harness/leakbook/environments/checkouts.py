@@ -32,6 +32,7 @@ from leakbook.model.contracts import Environment
 
 COPIED_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 """Node resolves a link before it follows relative imports, so code is copied. Data is linked."""
+SOURCE_SUFFIXES = (*COPIED_SUFFIXES, ".jsx", ".tsx")
 PACKAGE_PARENTS = ("lib", "python")
 PROSE_SUFFIXES = (".md", ".rst")
 
@@ -136,10 +137,11 @@ class Checkout:
         # A new test may need a new fixture.
         above = (folder / "conftest.py" for folder in file.parents if folder.is_relative_to(self.root))
         files = [file, *(each for each in above if self.case.settings.pytest and each.is_file())]
-        if (self.changed_since & self.committed) - set(files):
-            return files
-        # Nothing else has changed, so the fix is in these files, and the ref must run its own.
+        others = (self.changed_since & self.committed) - set(files)
         is_new = file.is_file() and not self.has_step(file)
+        if any(is_new or self.variant.build or each.suffix in SOURCE_SUFFIXES for each in others):
+            return files
+        # No other code has changed, so the fix is in these files, and the ref must run its own.
         return [each for each in files if each not in self.committed or (each == file and is_new)]
 
     def generated_modules(self) -> list[Path]:

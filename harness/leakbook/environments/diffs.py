@@ -15,13 +15,12 @@ from pathlib import Path
 from leakbook.case.redaction import redacted_source
 from leakbook.case.settings import Case, Variant
 from leakbook.environments import patches
-from leakbook.environments.checkouts import COPIED_SUFFIXES, Checkout, is_source_in
+from leakbook.environments.checkouts import SOURCE_SUFFIXES, Checkout, is_source_in
 from leakbook.environments.git import Repository
 from leakbook.environments.source_folders import enclosing_folders
 from leakbook.model.difference import Difference, FileDiff
 from leakbook.model.run import Run
 
-SOURCE_SUFFIXES = (*COPIED_SUFFIXES, ".jsx", ".tsx")
 INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|node_modules)/(?P<name>.+)")
 
 

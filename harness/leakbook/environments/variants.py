@@ -94,9 +94,12 @@ def require_own_code(case: Case, environment: Environment, description: Descript
     code = [path for path in environment.changed if suffixes and (path.is_dir() or path.suffix in suffixes)]
     if code and not any(file.is_relative_to(path) for path in code for file in files):
         names = ", ".join(path.name for path in code[:5])
+        remedy = "Check that the scenario uses that code, and imports it by name."
+        if case.against and workload:
+            remedy += f" Both variants run today's {workload.name}, so a fix in it needs a module of its own."
         raise SetupError(
             f"The run imported none of this variant's own code ({names}), so it measured something else. "
-            "Check that the scenario uses that code, and imports it by name."
+            + remedy
         )
 
 
