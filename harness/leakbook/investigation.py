@@ -81,9 +81,8 @@ class Investigation(Subject):
         from leakbook.views.root_cause import RootCauseView
 
         run, roots = self.run(variant), import_roots(project_root(self.case.folder))
-        return RootCauseView(
-            run, self.check_command(run, "--json"), run.folder and run.folder / CAPTURE, roots
-        )
+        command, capture = self.check_command(run, "--json"), run.folder and run.folder / CAPTURE
+        return RootCauseView(run, command, capture, roots, self.release_commands(run))
 
     def design(self) -> DesignView:
         """What will we change?"""

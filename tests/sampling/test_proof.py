@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import check, need, write
+from support import check, leakbook, need, write
 
 CART = """
     class Cart:
@@ -133,6 +133,9 @@ def test_a_listener_in_a_dependency_starts_from_the_users_line(tmp_path):
     ]
     assert "inside bus 1.2, and scenario.py:2 feeds it" in finding["remedy"]
     assert "`--with bus`" in finding["remedy"]
+    shown = leakbook("check", tmp_path / "scenario.py", "--steps", 600, "--with", tmp_path / "bus").stdout
+    assert "--package bus --good OLDER_VERSION --bad 1.2" in shown
+    assert "scenario.py --with bus" in shown
 
 
 def test_sleeping_greenlets_are_tasks_that_start_at_the_spawn(tmp_path):

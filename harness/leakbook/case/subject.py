@@ -120,6 +120,19 @@ class Subject:
         options = replace(self, plan=run.plan).options
         return command_line("check", self.target, [*same_run, *arguments], options)
 
+    def release_commands(self, run: Run) -> list[str]:
+        """To try other releases of the package that the largest such finding lies in."""
+        packages = (each.dependency for each in run.result.findings)
+        if not (package := next((each for each in packages if each and each.newest), None)):
+            return []
+        others = tuple(each for each in self.requirements if package_name(each) != package_name(package.name))
+        unpinned = replace(self, requirements=others)
+        search = ["--package", package.name, "--good", "OLDER_VERSION", "--bad", package.version]
+        return [
+            unpinned.check_command(run, "--with", str(package.newest)),
+            unpinned.command("bisect", *search),
+        ]
+
 
 def package_name(requirement: str) -> str:
     """Of a pip or npm requirement. A path or a bare URL stands for itself."""

@@ -22,7 +22,7 @@ def command(target: str, variant: str | None, as_json: bool, **options: Any) -> 
     Exit status: 0 no leak, 1 leak, 2 could not run, 3 inconclusive.
     """
     from leakbook.model.results import EXIT_STATUS
-    from leakbook.render.text import describe
+    from leakbook.render.text import OTHER_RELEASES, describe
 
     with progress_line() as progress:
         case = leakbook.load(target, progress=progress, **options)
@@ -32,6 +32,8 @@ def command(target: str, variant: str | None, as_json: bool, **options: Any) -> 
         print_json({**run.result.to_dict(), "variant": run.variant, **vars(run.provenance), **so_far})
     else:
         click.echo(describe(run.result))
+        if commands := case.release_commands(run):
+            click.echo("\n   ".join([f"\n{OTHER_RELEASES}", *commands]))
         if declared := list(case.case.settings.variants):
             click.echo(f"\n{which_variant(run.variant, declared)}")
     return EXIT_STATUS[run.result.verdict]

@@ -22,6 +22,7 @@ LONGEST_LINE = 200
 KEY = re.compile(r"""\[(?:'[^']*'|"[^"]*"|[^\]]*)\]""")
 NAME = re.compile(r"(?:^|→ |\.(?![cm]?[jt]s\b)|/(?=[^/]*$))([\w#$@<])")
 NARROW = "To find it, leave calls out of the step until the growth stops, and start from the last one."
+OTHER_RELEASES = "To try the newest release, or to find the first one that leaks:"
 STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started at", "timer": "started at"}
 
 

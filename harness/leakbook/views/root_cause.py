@@ -15,6 +15,7 @@ from leakbook.render.blocks import (
     NOTHING,
     Answer,
     Block,
+    Code,
     Group,
     Paragraph,
     Table,
@@ -24,7 +25,7 @@ from leakbook.render.blocks import (
 from leakbook.render.findings import finding_blocks, site_of, title_of
 from leakbook.render.inline import code, counted
 from leakbook.render.series import per, rate
-from leakbook.render.text import MOST_FINDINGS, NARROW, short_name
+from leakbook.render.text import MOST_FINDINGS, NARROW, OTHER_RELEASES, short_name
 from leakbook.views.measurement import subject, verdict_answer
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class RootCauseView(View):
     """It prints every finding as JSON."""
     capture: Path | None = None
     import_roots: Sequence[Path] = ()
+    release_commands: Sequence[str] = ()
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -93,13 +95,14 @@ class RootCauseView(View):
         return Group(table, Paragraph(f"Left unexplained: {share}."))
 
     def details(self, most: int = MOST_FINDINGS, *, brief: bool = False) -> Block:
-        more = len(self.findings) - most
+        more, commands = len(self.findings) - most, "\n".join(self.release_commands)
         return Group(
             *(
                 finding_blocks(number, each, brief=brief)
                 for number, each in enumerate(self.findings[:most], 1)
             ),
             Paragraph(f"{code(self.command)} has the {more:,} smaller ones." if more > 0 else ""),
+            Group(Paragraph(OTHER_RELEASES), Code(commands)) if commands and not brief else NOTHING,
         )
 
     def accepted(self) -> Table:

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakbook.analysis.causes import by_store
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict import wording
 from leakbook.analysis.verdict.attribution import Attribution, Status, bytes_of
+from leakbook.analysis.verdict.causes import by_store
 from leakbook.analysis.verdict.cleared import cleared_growth
 from leakbook.analysis.verdict.evidence import Evidence
 from leakbook.analysis.verdict.rule import Ruling

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from leakbook.analysis.causes import CutOutcome, Proofs
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict.attribution import Attribution, Status
+from leakbook.analysis.verdict.causes import CutOutcome, Proofs
 from leakbook.model import samples as column
 from leakbook.model.contracts import Host, Inspector, Workload
 from leakbook.model.results import Finding, Result
