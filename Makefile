@@ -31,7 +31,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The tests start leakbook a thousand times, and PYTHONDONTWRITEBYTECODE would have each start compile it.
 test: lint
+	$(BIN)/python -m compileall -q harness
 	$(BIN)/pytest -n auto
 
 # Every dependency at the oldest release that pyproject.toml allows.

@@ -125,7 +125,7 @@ def test_functions_written_in_a_notebook(tmp_path):
     executed(notebook, tmp_path)
     leaking, clean = (cell.outputs[-1]["data"]["text/plain"] for cell in notebook.cells[2:])
     assert leaking.startswith("LEAK")
-    assert "1. __main__.kept" in leaking
+    assert "1. In[2]:3  __main__.kept" in leaking
     assert "stored at   In[2]:3  kept.append(bytearray(500))" in leaking
     assert clean.startswith("NO LEAK")
 

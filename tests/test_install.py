@@ -61,7 +61,8 @@ def test_init_check_and_report(command, tmp_path):
 def test_a_real_leak_in_an_environment_of_its_own(command, tmp_path):
     shutil.copytree(CASES / "aiohttp-not-found", tmp_path / "case")
     (fix,) = run(command, tmp_path, "report", "case", "--phase", "fix_design", "--steps", "300")["phases"]
-    assert "aiohttp.web_app._build_middlewares" in fix["answer"]
+    assert "web_app._build_middlewares" in fix["answer"]
+    assert "inside aiohttp 3.10.10" in fix["answer"]
 
 
 def test_lab_serves_editable_notebooks_on_the_installed_kernel(command, tmp_path):

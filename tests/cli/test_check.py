@@ -17,9 +17,9 @@ def test_the_text_gives_the_verdict_first_and_then_each_finding():
     assert done.returncode == 1
     assert first.startswith("LEAK 6")
     assert "still growing after 1,000 steps" in first
-    assert title.startswith("1. listener.bus._listeners['abort'] +1 Cart per step")
-    assert rows[0] == "held by listener → .bus → ._listeners → ['abort'] → [*] → closure self → Cart"
-    assert rows[1].startswith("stored at listener.py:6 self._listeners[event].append(callback)")
+    assert title.startswith("1. listener.py:6 bus._listeners['abort'] +1 Cart per step")
+    assert rows[-4] == "held by listener → .bus → ._listeners → ['abort'] → [*] → closure self → Cart"
+    assert rows[0].startswith("stored at listener.py:6 self._listeners[event].append(callback)")
     assert rows[-1].startswith("remedy remove the listener")
 
 
@@ -78,7 +78,9 @@ def test_a_key_is_shown_only_if_it_stands_in_the_source(tmp_path, monkeypatch):
                 queue.append(os.environ["TENANT"] * 20)
     """
     result = check(write(tmp_path / "jobs.py", scenario), "--steps", 200)
-    assert {each["holder"] for each in result["findings"]} == {"jobs.queues[*]", "jobs.queues['shared']"}
+    (finding,) = result["findings"]
+    holders = {each["holder"] for each in (finding, *finding["parts"])}
+    assert holders == {"jobs.queues[*]", "jobs.queues['shared']"}
     assert "hunter2" not in json.dumps(result)
 
 

@@ -88,7 +88,7 @@ def test_a_fix_that_only_renames_the_holder_does_not_work(tmp_path):
     case = load(tmp_path)
     fix = case.fix()
     assert says(fix)[0] == "not fixed" and list(fix.to_frame().outcome) == ["still there"] * 2
-    assert "`shop.sessions`, now `shop.visits`" in fix.findings().markdown()
+    assert "`shop.sessions`, now `shop.py:23`: `shop.visits`" in fix.findings().markdown()
     assert not any(case.design().to_frame().done)
     versions = case.compare()
     assert "`shop.sessions` or `shop.visits`" in versions.findings().markdown()

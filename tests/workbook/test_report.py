@@ -72,7 +72,7 @@ def test_folder_has_every_deliverable(shop):
         ),
         ("01_instrumentation", r"1 make_cart.<locals>.Cart|1 Cart"),
         ("01_instrumentation", r"open a\|b <i>__carts__</i> gauge \+1 "),
-        ("02_root_cause", r"shop.listeners keeps each .*Cart stored at shop.py:22.*listeners.append\(cart\)"),
+        ("02_root_cause", r"shop.py:22 leaves each Cart in shop.listeners .*listeners.append\(cart\)"),
         (
             "03_fix_design",
             r"2 changes are needed.*Decision: Remove it in a\|b <locals>, from close\(\)\. before",

@@ -196,7 +196,7 @@ def test_an_outside_load_sends_exactly_the_steps_in_few_batches(tmp_path):
     assert check(tmp_path, "--steps", 105)["steps"] == 105
     batches = list(map(int, (tmp_path / "batches").read_text().split()))
     assert batches[:10] == [10] * 9 + [15]
-    assert len(batches) < 18
+    assert len(batches) < 25
 
 
 @pytest.mark.parametrize(

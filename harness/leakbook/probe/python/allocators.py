@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import sys
 from typing import NamedTuple, Protocol
 
 from .stacks import Refusal
 
 MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+REPORT_BYTES = 16_384
 
 libc = ctypes.PyDLL(None)  # holds the GIL, so that no Python thread allocates in mid-reading
 
@@ -43,25 +43,30 @@ class Glibc:
 
 
 class Pymalloc:
-    """Python's allocator for small objects, which tells only its standard error."""
+    """Python's allocator for small objects, which gives its figures only as a printed report."""
 
     def read(self) -> Usage:
         if not uses_pymalloc():
             return Usage(0, 0)
-        stderr, report = os.dup(2), os.memfd_create("pymalloc")
+        report = ctypes.create_string_buffer(REPORT_BYTES)
+        libc.fmemopen.restype = ctypes.c_void_p
+        stream = ctypes.c_void_p(libc.fmemopen(report, ctypes.c_size_t(REPORT_BYTES), b"w"))
         try:
-            os.dup2(report, 2)
-            sys._debugmallocstats()
-            lines = os.pread(report, 1 << 16, 0).decode().splitlines()
+            libc._PyObject_DebugMallocStats(stream)
         finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-            os.close(report)
+            libc.fclose(stream)
+        lines = report.value.decode().splitlines()
 
         def figure(title: str) -> int:
             return next(int(line.rpartition("=")[2].replace(",", "")) for line in lines if title in line)
 
         return Usage(figure("bytes in allocated blocks"), figure("bytes/arena"))
+
+
+def process_status() -> dict[bytes, int]:
+    with open("/proc/self/status", "rb", buffering=0) as status:
+        rows = [line.split() for line in status.read(8192).splitlines()]
+    return {row[0]: int(row[1]) for row in rows if row[0].startswith((b"Vm", b"Rss", b"Threads"))}
 
 
 def uses_pymalloc() -> bool:

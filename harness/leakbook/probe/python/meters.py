@@ -10,16 +10,10 @@ from contextlib import contextmanager
 from itertools import compress
 from typing import Any
 
-from .allocators import METERS
+from .allocators import METERS, process_status
 from .greenlets import Greenlets
 
 clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
-
-
-def process_status() -> dict[bytes, int]:
-    with open("/proc/self/status", "rb", buffering=0) as status:
-        rows = [line.split() for line in status.read(8192).splitlines()]
-    return {row[0]: int(row[1]) for row in rows if row[0].startswith((b"Vm", b"Rss", b"Threads"))}
 
 
 def count_mappings() -> int:

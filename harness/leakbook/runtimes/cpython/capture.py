@@ -118,12 +118,16 @@ def native_stack(capture: Path, near: Stack, sources: Sources) -> Stack:
     return (*takewhile(lambda frame: not INTERPRETER_CALL.match(frame.function), past_allocator), *near)
 
 
-def memory_curve(capture: Path, marks: Sequence[float]) -> Table:
-    """memray's last reading before each of these times. Between them its heap holds garbage too."""
+def memory_curve(capture: Path, rests: Sequence[tuple[float, float]]) -> Table:
+    """memray's last reading in each of these spans of time. Between them its heap holds garbage too."""
     with FileReader(capture) as reader:
         readings = list(reader.get_memory_snapshots())
     times = [reading.time / 1000 for reading in readings]
-    points = [readings[max(bisect(times, mark) - 1, 0)] for mark in marks] if readings else []
+    points = readings[:0]
+    for start, end in rests if readings else ():
+        last = max(bisect(times, end) - 1, 0)
+        is_stale = times[last] < start and points  # on a busy machine, memray's thread may miss its turn
+        points.append(points[-1] if is_stale else readings[last])
     return {
         "seconds": [(point.time - points[0].time) / 1000 for point in points],
         "heap": [point.heap for point in points],

@@ -34,7 +34,7 @@ class CPythonInspector(ProbeInspector):
         self.find_memray = find_memray
         self.capture = scratch / "trace.bin"
         self.whole = self.traced = False
-        self.marks: list[float] = []
+        self.rests: list[tuple[float, float]] = []
 
     @cached_property
     def interpreter(self) -> dict[str, Any]:
@@ -138,14 +138,15 @@ class CPythonInspector(ProbeInspector):
 
     def mark_profile(self) -> None:
         self.call("collect")
+        collected = time.time()
         time.sleep(CURVE_TICK_SECONDS)
-        self.marks.append(time.time())
+        self.rests.append((collected, time.time()))
 
     def stop_profile(self) -> Table:
         self.call("stop_trace")
         from leakbook.runtimes.cpython.capture import memory_curve
 
-        return memory_curve(self.capture, self.marks)
+        return memory_curve(self.capture, self.rests)
 
     def describe(self) -> Description:
         facts = self.call("describe")
