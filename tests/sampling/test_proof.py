@@ -172,3 +172,40 @@ def test_in_node_a_map_a_timer_and_a_chain_are_proved(tmp_path):
         ("scenario.mjs → sessions", "proved", []),
         ("timer wait in scenario.mjs", "proved", []),
     ]
+
+
+@pytest.mark.parametrize(
+    ("holder", "add", "remove"),
+    [
+        ("[]", "append(cart)", "remove(cart)"),
+        ("{}", "setdefault(cart, 1)", "pop(cart)"),
+        ("set()", "add(cart)", "discard(cart)"),
+    ],
+)
+@pytest.mark.parametrize("every", [1, 40])
+def test_a_store_that_is_cleaned_up_is_not_blamed(tmp_path, holder, add, remove, every):
+    source = f"""{CART}
+    import itertools
+    opened, turns = {holder}, itertools.count()
+    def track(cart): opened.{add}
+    def preview():
+        track(cart := Cart())
+        opened.{remove}
+    def export(): track(Cart())
+    def step():
+        preview(); preview()
+        if next(turns) % {every} == 0: export()
+    """
+    (finding,) = findings(tmp_path, source, "--steps", 1500)
+    assert (finding["called_from"]["function"], finding["also_fed_by"]) == ("export", [])
+
+
+def test_every_line_that_feeds_a_holder_is_named(tmp_path):
+    source = f"""{CART}
+    opened = []
+    def step():
+        for _ in range(2): opened.append(Cart())
+        opened.append(Cart())
+    """
+    (finding,) = findings(tmp_path, source)
+    assert [each["line"] for each in (finding["stored_at"], *finding["also_fed_by"])] == [6, 7]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import takewhile
 
 from leakbook.model.contracts import Description
 from leakbook.model.results import Dependency, Finding, Result
@@ -29,11 +30,24 @@ def dependency_of(finding: Finding, description: Description) -> Dependency | No
     return None
 
 
+def package_called(finding: Finding, description: Description) -> str:
+    """The one that the user's nearest line calls into. The fault may as well be its own."""
+    inside = list(takewhile(lambda each: each.origin != "own", finding.allocated_at))
+    is_called = bool(finding.own_line) and len(inside) < len(finding.allocated_at)
+    files = [each.file for each in inside if each.origin == "library"] if is_called else []
+    name = description.origins.packages.get(files[-1], "") if files else ""
+    return name if name in description.versions else ""
+
+
 def with_dependency(finding: Finding, description: Description) -> Finding:
     if not (dependency := dependency_of(finding, description)):
         return finding
     fed = f", and {finding.own_line.place} feeds it" if finding.own_line else ""
     option = f"--with {dependency.newest}" if dependency.newest else description.origins.runtime_option
-    inside = f"It lies inside {dependency.name} {dependency.version}{fed}"
+    called = package_called(finding, description)
+    through = (
+        f", beneath {called} {description.versions[called]}" if called not in ("", dependency.name) else ""
+    )
+    inside = f"It lies inside {dependency.name} {dependency.version}{through}{fed}"
     remedy = f"{finding.remedy}. {inside}. To test another release, add `{option}`"
     return replace(finding, dependency=dependency, remedy=remedy)

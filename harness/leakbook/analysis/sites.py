@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from leakbook.model.results import Finding, Stack
 
 MOST_CALLERS = 8
 """Enough to get from a shared helper to its handler."""
+FEWEST_STORES, MOST_OTHER_LINES = 2, 3
+"""One entry may be a request's that is still in flight."""
 
 
 def fingerprint(*names: str) -> str:
@@ -39,3 +42,13 @@ def with_site(finding: Finding, stack: Stack, *, inferred: bool) -> Finding:
         inferred=("stored_at", "called_from") if is_inferred else (),
         evidence="inferred" if is_inferred else "seen",
     )
+
+
+def with_other_lines(finding: Finding, stores: Sequence[tuple[Stack, int]]) -> Finding:
+    """Of each other stack that feeds it, the user's innermost line that the finding does not show yet."""
+    shown = {finding.stored_at, *finding.callers}
+    stacks = (written_frames(stack) for stack, count in stores[1:] if count >= FEWEST_STORES)
+    lines = (
+        next((each for each in stack if each.origin == "own" and each not in shown), None) for stack in stacks
+    )
+    return replace(finding, also_fed_by=tuple(dict.fromkeys(filter(None, lines)))[:MOST_OTHER_LINES])

@@ -128,10 +128,9 @@ class Subject:
         others = tuple(each for each in self.requirements if package_name(each) != package_name(package.name))
         unpinned = replace(self, requirements=others)
         search = ["--package", package.name, "--good", "OLDER_VERSION", "--bad", package.version]
-        return [
-            unpinned.check_command(run, "--with", str(package.newest)),
-            unpinned.command("bisect", *search),
-        ]
+        untried = [each for each in [str(package.newest)] if each not in self.requirements]
+        newest = [unpinned.check_command(run, "--with", each) for each in untried]
+        return [*newest, unpinned.command("bisect", *search)]
 
 
 def package_name(requirement: str) -> str:

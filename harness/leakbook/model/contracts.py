@@ -77,6 +77,8 @@ class HolderReport:
     """The function that stores into it also answers from it."""
     cached_method: Frame | None = None
     """The decorator, if it caches a method and so keeps each `self`."""
+    stores: tuple[tuple[Stack, int], ...] = ()
+    """Each stack whose entries stayed, with how many. The commonest comes first."""
 
 
 @dataclass(frozen=True)

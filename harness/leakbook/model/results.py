@@ -32,6 +32,7 @@ Basis = Literal[
     "experiment failed",
     "uncollected",
     "limit",
+    "idle",
     # Of any verdict on a whole command, which has only RSS to go by.
     "rss",
 ]
@@ -121,6 +122,8 @@ class Finding:
     """The other findings that keep the same objects. Nothing is freed until all are mended."""
     parts: tuple[Finding, ...] = ()
     """The other holders that grow for the same cause. Its own bytes and objects include theirs."""
+    also_fed_by: Stack = ()
+    """The user's other lines whose entries stay in the same holder. Its bytes include theirs."""
     dependency: Dependency | None = None
     """The package or runtime that it lies in."""
 

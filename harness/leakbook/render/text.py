@@ -19,9 +19,12 @@ SHORT_NAMES, LONGEST_SHORT_NAME = 2, 44
 WIDEST_PLACE = 36
 LONGEST_LINE = 200
 """A bundled file may be one line."""
+PLUMBING = re.compile(r"\._events\.[\w$]+$|\.__traceback__$")
+"""The runtime's own attributes, which do not say whose it is."""
 KEY = re.compile(r"""\[(?:'[^']*'|"[^"]*"|[^\]]*)\]""")
 NAME = re.compile(r"(?:^|→ |\.(?![cm]?[jt]s\b)|/(?=[^/]*$))([\w#$@<])")
 NARROW = "To find it, leave calls out of the step until the growth stops, and start from the last one."
+UNSEEN = "It may be garbage that awaits a collection, or native memory. `leakbook check` tells them apart."
 OTHER_RELEASES = "To try the newest release, or to find the first one that leaks:"
 STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started at", "timer": "started at"}
 
@@ -68,7 +71,8 @@ def short_name(finding: Finding) -> str:
     starts = [
         each.start(1) for each in NAME.finditer(KEY.sub(lambda key: "[" + " " * (len(key[0]) - 1), name))
     ]
-    short = name[starts[-SHORT_NAMES:][0] :] if finding.holder and starts else name
+    wanted = SHORT_NAMES + bool(PLUMBING.search(name))
+    short = name[starts[-wanted:][0] :] if finding.holder and starts else name
     if len(short) <= LONGEST_SHORT_NAME:
         return short
     names, _, _ = short.partition("[")
@@ -93,6 +97,7 @@ def cited_lines(finding: Finding) -> list[CitedLine]:
     lines: dict[tuple[str, str], CitedLine] = {}
     for role, frame, field in [
         *(stored + callers if finding.own_line == finding.stored_at else callers + stored),
+        *(("also fed by", each, "") for each in finding.also_fed_by),
         *made,
     ]:
         if frame:
@@ -111,7 +116,8 @@ def evidence_words(finding: Finding, quoted: Callable[[str], str] = str) -> str:
         saves, unit = saves * finding.bytes_per_second / finding.bytes_per_step, "second"
     if others:
         return f"proved: {others} keeps the same objects. Mending all of them saves {size(saves)} per {unit}"
-    return f"proved: its growth stopped when it was cut. Mending it saves {size(saves)} per {unit}"
+    what = "every line that feeds it" if finding.also_fed_by else "it"
+    return f"proved: its growth stopped when it was cut. Mending {what} saves {size(saves)} per {unit}"
 
 
 def finding_lines(number: int, finding: Finding) -> Iterator[str]:
@@ -140,16 +146,17 @@ def finding_lines(number: int, finding: Finding) -> Iterator[str]:
 
 
 def footnotes(result: Result) -> Iterator[str]:
+    unit, advice = ("step", NARROW) if result.steps else ("second", UNSEEN)
     if (more := len(result.findings) - MOST_FINDINGS) > 0:
         yield f"{more:,} smaller findings are in the --json output."
     if result.unexplained_bytes_per_step > WORTH_MENTIONING * abs(result.bytes_per_step) > 0:
         share = result.unexplained_bytes_per_step / result.bytes_per_step
-        yield f"Unexplained: {size(result.unexplained_bytes_per_step)} per step ({share:.0%}). {NARROW}"
+        yield f"Unexplained: {size(result.unexplained_bytes_per_step)} per {unit} ({share:.0%}). {advice}"
     growing = {name: rate for name, rate in result.resources_per_step.items() if rate}
     for title, rates in (("Resources", growing), ("Gauges", result.gauges_per_step)):
         counts = [f"{RESOURCE_NOUNS.get(name, name)} {signed(rate)}" for name, rate in rates.items()]
         if counts:
-            yield f"{title} per step: {', '.join(counts)}"
+            yield f"{title} per {unit}: {', '.join(counts)}"
     for suspect in result.suspects[:MOST_SUSPECTS]:
         where = f"{line.place}, " if (line := suspect.own_line or suspect.stored_at) else ""
         yield f"Suspect, not confirmed: {where}{suspect.name}, {growth(suspect)}"

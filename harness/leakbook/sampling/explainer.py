@@ -11,7 +11,7 @@ from pathlib import Path
 
 from leakbook.analysis.heap.mechanisms import CACHED_METHOD_REMEDY, with_mechanism
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.sites import fingerprint, with_callers, with_site, written_frames
+from leakbook.analysis.sites import fingerprint, with_callers, with_other_lines, with_site, written_frames
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.model import samples as column
 from leakbook.model.bounds import Bound, BoundKind
@@ -21,7 +21,7 @@ from leakbook.model.run import TypeCount
 from leakbook.sampling.session import Session
 
 MOST_FOLLOWED = 48
-ENOUGH_STORES = 6
+ENOUGH_STORES = 12
 """Of one holder. The commonest stack among them is its storing line."""
 STORE_SECONDS, PATIENT_STORE_SECONDS = 1.5, 10.0
 """For tracing stores: as a rule, and for a leak whose store is rare."""
@@ -211,7 +211,7 @@ class Explainer:
             finding = with_site(finding, (report.cached_method, *report.stack), inferred=not report.stack)
             finding = replace(finding, remedy=CACHED_METHOD_REMEDY)
         elif report.stack:
-            finding = with_site(finding, report.stack, inferred=False)
+            finding = with_other_lines(with_site(finding, report.stack, inferred=False), report.stores)
         elif lead.link and (line := self.inspector.find_assignment(*lead.link)):
             others = tuple(frame for frame in finding.allocated_at if frame.function != line.function)
             finding = with_site(finding, (line, *others), inferred=True)

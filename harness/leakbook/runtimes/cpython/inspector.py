@@ -95,13 +95,14 @@ class CPythonInspector(ProbeInspector):
     def stop_store_trace(self) -> StoreTrace:
         seen = self.call("stop_tracing_stores", names=[each.name for each in self.traced_watches])
         sources, threads = self.sources, list(map(self.sources.stack, seen["threads"]))
-        holders = {
-            watch.name: holder_report(
-                watch, report, sources.stack(report["stack"]), threads, sources, "python"
-            )
-            for watch in self.traced_watches
-            if (report := seen["holders"].get(watch.name))
-        }
+        holders = {}
+        for watch in self.traced_watches:
+            if facts := seen["holders"].get(watch.name):
+                report = holder_report(
+                    watch, facts, sources.stack(facts["stack"]), threads, sources, "python"
+                )
+                stores = tuple((sources.stack(stack), count) for stack, count in facts["stores"])
+                holders[watch.name] = replace(report, stores=stores)
         return StoreTrace(holders, [(sources.stack(stack), count) for stack, count in seen["opened"]])
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:

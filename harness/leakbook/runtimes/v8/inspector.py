@@ -98,9 +98,10 @@ class V8Inspector(ProbeInspector):
         seen, holders = self.call("stop_tracing_stores"), {}
         for watch in self.traced_watches:
             if facts := seen["holders"].get(watch.name):
-                stack = next((stack for stack, _ in self.stacks(facts["stacks"])), ())
+                stores = self.stacks(facts["stacks"])
+                stack = stores[0][0] if stores else ()
                 report = holder_report(watch, facts, stack, (), self.sources, "javascript")
-                holders[watch.name] = replace(report, stack=past_emitter(stack))
+                holders[watch.name] = replace(report, stack=past_emitter(stack), stores=tuple(stores))
         return StoreTrace(holders, self.stacks(seen["opened"]))
 
     def request_for(self, watch: Watch) -> dict[str, Any] | None:

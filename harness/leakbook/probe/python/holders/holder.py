@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import opcode
-from collections import Counter
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -13,6 +12,7 @@ from ..stacks import Place, stack_of
 from .cuts import Cut, EntriesCut, LinkCut, shorten
 from .facts import cached_method, class_names, enforced_bound, fields_of, numbers_in
 from .places import Slot, last_link, slot_holding, slot_of
+from .survivors import Survivors
 
 MOST_TRACED_CONTAINERS = 8
 """Of one holder. Each is measured after every line that runs."""
@@ -48,7 +48,8 @@ class Holder:
         self.containers = [WatchedContainer(slot, length) for slot, length in lengths if length]
         self.raised = set(watch["addresses"]) if label == ".__traceback__" else set()
         """Exceptions, whose traceback grows where they are raised, but is set only where they are caught."""
-        self.stores: Counter[tuple[Place, ...]] = Counter()
+        self.stores: Survivors[tuple[Place, ...]] = Survivors()
+        self.has_stored = False
         self.first_raise: tuple[Place, ...] = ()
         self.surroundings = [owner, *(each.get() for each in self.containers[:1])]
         self.variables: dict[str, float] = {}
@@ -63,11 +64,15 @@ class Holder:
         return 0 if self.raised else sum([id(slot.get()) for slot in self.slots[:MOST_TRACED_CONTAINERS]])
 
     def record(self, frame: FrameType, line: int) -> None:
-        if not self.stores:
+        if not self.has_stored:
+            self.has_stored = True
             self.variables = {**numbers_in(frame.f_globals), **numbers_in(frame.f_locals)}
             if frame.f_code.co_argcount and "self" in frame.f_locals:
                 self.surroundings.insert(0, frame.f_locals["self"])
-        self.stores[stack_of(frame, line)] += 1
+        self.stores.on_store(stack_of(frame, line), self.traced_containers())
+
+    def traced_containers(self) -> list[Any]:
+        return [each.get() for each in self.containers[:MOST_TRACED_CONTAINERS]]
 
     def record_exception(self, frame: FrameType) -> None:
         """It is seen in every frame that it unwinds. The first `raise` is its origin: the rest pass it on."""
@@ -84,10 +89,11 @@ class Holder:
 
     def report(self) -> dict[str, Any]:
         surroundings, self.surroundings = self.surroundings, []  # they must not outlive the program's use
-        commonest = max(self.stores, key=lambda stack: (self.stores[stack], len(stack)), default=())
+        stores = sorted(self.stores.counts.items(), key=lambda pair: (-pair[1], -len(pair[0])))
         container = self.containers[0].get() if self.containers else None
         return {
-            "stack": self.first_raise or commonest,
+            "stack": self.first_raise or (stores[0][0] if stores else ()),
+            "stores": stores if self.containers else [],
             "containers": len(self.containers),
             "first_entries": sum(each.first_length for each in self.containers),
             "entries": self.length() if self.containers else None,

@@ -63,6 +63,8 @@ class StoreTracer:
 
     def start(self) -> None:
         self.states = [holder.state() for holder in self.traced]
+        for holder in self.traced:
+            holder.stores.review(holder.traced_containers())
         self.free = lowest_free_descriptor()
         self.others = sys.gettrace(), getattr(threading, "_trace_hook", None)
         trace_all_threads(self.callback)
@@ -76,6 +78,8 @@ class StoreTracer:
             for holder, old, new in zip(self.traced, before, states):
                 if culprit and (new > old or (new != old and not holder.containers)):
                     holder.record(culprit, line)
+                elif new < old and holder.containers:
+                    holder.stores.on_removal(holder.traced_containers())
         if event == EXCEPTION_EVENT:
             error = ctypes.cast(detail, ctypes.py_object).value[1]
             for holder in self.traced:
@@ -97,7 +101,7 @@ class StoreTracer:
 
     def fewest_stores(self) -> int | None:
         """Of any one holder so far. None if there is nothing to wait for."""
-        counts = [sum(list(holder.stores.values())) for holder in self.traced]
+        counts = [sum(list(holder.stores.counts.values())) for holder in self.traced]
         if self.descriptors_wanted:
             counts.append(sum(self.still_open().values()))
         return min(counts, default=None)
