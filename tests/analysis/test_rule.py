@@ -218,3 +218,11 @@ def test_a_run_that_stops_at_a_safe_count_of_descriptors_is_not_told_to_allow_mo
 def test_the_manual_names_every_threshold():
     manual = set(re.findall(r"`([A-Z_]+)`", (REPOSITORY / "docs" / "verdict.md").read_text()))
     assert manual == {name for name in vars(thresholds) if name.isupper()}
+
+
+def test_a_pool_whose_connections_come_and_go_is_not_accused():
+    def pool(step):
+        return 100 + step / 100 + (60 if round(step) % 3 else 0)
+
+    assert judge(evidence(4000, end=End.TIME, fds=pool)).verdict == "inconclusive"
+    assert judge(evidence(4000, end=End.TIME, fds=lambda step: 100 + step / 100)).verdict == "leak"

@@ -133,10 +133,13 @@ class ExplanationPlanner:
         rises = sum(later - earlier > limit.STILL_BYTES for earlier, later in pairwise(live))
         if not rises or rises >= limit.MOST * len(live) or not seen.live.rising:
             return None
-        steps = math.ceil(RARE_EVENTS * seen.judged(column.STEP) / max(rises, limit.FEWEST_CLIMBS))
+        share = RARE_EVENTS / max(rises, limit.FEWEST_CLIMBS)
+        steps = math.ceil(share * seen.judged(column.STEP))
+        # What follows the clock needs its seconds, however fast the steps have become.
+        seconds = share * seen.judged(column.SECONDS) if seen.last(column.BACKGROUND) else 0
         if steps * self.session.step_seconds <= TRACED_SECONDS[0]:
             return replace(usual, steps=max(steps, usual.steps))
-        return Request(steps, whole=True, is_traced=False) if steps > usual.steps else None
+        return Request(steps, whole=True, is_traced=False, seconds=seconds) if steps > usual.steps else None
 
     def is_growing(self, evidence: Evidence, *, or_slowing: bool = False) -> bool:
         """Native growth could hide in the pages that snapshots free, so it waits for the end."""

@@ -138,13 +138,16 @@ class Attribution:
 
     def page_noise(self, name: str) -> float:
         """A meter that has fallen by so much at once may also rise by as much."""
+        return max(limit.PAGE_NOISE_BYTES, self.largest_fall(name))
+
+    def largest_fall(self, name: str) -> float:
         values = self.samples.get(name, [])[self.first_row :]
-        return max([limit.PAGE_NOISE_BYTES, *(earlier - later for earlier, later in pairwise(values))])
+        return max([0, *(earlier - later for earlier, later in pairwise(values))])
 
     def growing_page_meters(self) -> list[str]:
         """A library's own memory shows in two of them, and counts once."""
         clear = [name for name, trend in self.pages.items() if trend.rising]
-        clear = [name for name in clear if self.pages[name].rise >= limit.PAGE_NOISE_BYTES]
+        clear = [name for name in clear if self.pages[name].rise >= self.page_noise(name)]
         own = max(set(clear) - {column.CHILDREN}, key=lambda name: self.pages[name].slope, default=None)
         chosen = [name for name in clear if name in (own, column.CHILDREN)]
         return [name for name in chosen if self.pages[name].slope >= limit.MOST * self.live.slope]

@@ -70,10 +70,13 @@ def has_gained_enough(lead: Lead, evidence: Evidence) -> bool:
 
 
 def growing_resources(evidence: Evidence) -> Iterator[Ruling]:
-    for name, trend in evidence.attribution.rising_resources.items():
+    seen = evidence.attribution
+    for name, trend in seen.rising_resources.items():
+        # A pool whose connections come and go holds more of them as the batches of steps get longer.
+        least = max(limit.SURE_ENTRIES, limit.NOISE_MULTIPLE * seen.largest_fall(name))
         if trend.slowing:
             yield Ruling("inconclusive", "slowing", meter=name)
-        elif evidence.is_enough_to_accuse and trend.rise >= limit.SURE_ENTRIES:
+        elif evidence.is_enough_to_accuse and trend.rise >= least:
             yield Ruling("leak", "resource", meter=name)
         else:
             yield Ruling("inconclusive", "too short to accuse", meter=name)

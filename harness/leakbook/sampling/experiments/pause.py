@@ -27,6 +27,9 @@ class Pause:
 def pause(session: Session, seen: Attribution) -> Pause:
     leads = seen[Status.GROWING]
     gap = max(usual_gap(seen, name) for name in [lead.column for lead in leads] or [column.LIVE])
+    # A holder that was found late has too few samples to show its gaps.
+    rates = [lead.finding.entries_per_step * seen.pace for lead in leads]
+    gap = max([gap, *(1 / rate for rate in rates if rate > 0)])
     seconds = min(max(GAPS * gap, SHORTEST_SECONDS), LONGEST_SECONDS, session.seconds_left / 4)
     session.activity = "pausing the steps"
     before = session.read()
