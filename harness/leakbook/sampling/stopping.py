@@ -12,7 +12,7 @@ from leakbook.analysis.verdict.evidence import End, Evidence
 from leakbook.analysis.verdict.rule import Ruling, judge
 from leakbook.model import samples as column
 from leakbook.model.bounds import BoundKind, Trigger
-from leakbook.sampling.explainer import Explainer, Request
+from leakbook.sampling.explainer import OVERTIME_SECONDS, Explainer, Request
 from leakbook.sampling.planning import ExplanationPlanner
 from leakbook.sampling.session import Session
 
@@ -21,6 +21,8 @@ LOOK_GROWTH, LOOK_SECONDS = 1.25, 0.7
 FIRST_LOOK_STEPS = 16
 FILLING_SECONDS = 15.0
 """A cache that needs longer to fill is emptied instead."""
+OVERTIME_MULTIPLE = 1.5
+"""Of a survey's length, so that what gained three entries in it gains three more."""
 CONFIRMING_SHARE = 0.25
 """Of a fixed run: enough further steps to show whether its unexplained growth goes on."""
 
@@ -43,7 +45,7 @@ class StoppingRule:
         self.session, self.plan, self.explainer = session, session.plan, explainer
         self.hands_over = hands_over
         self.is_frozen = True
-        self.is_leak_seen = self.has_surveyed = False
+        self.is_leak_seen = self.has_surveyed = self.has_had_overtime = False
         self.cleared: Decision | None = None
         """A clean verdict that waits for the leads of a survey to be followed."""
 
@@ -91,6 +93,14 @@ class StoppingRule:
         decision = self.explained()
         seen, verdict, end = decision.evidence.attribution, decision.ruling.verdict, decision.evidence.end
         self.session.is_noisy = seen.memory.high - seen.memory.low > max(1, abs(seen.memory.slope) / 2)
+        if (
+            self.has_surveyed
+            and end in (End.TIME, End.BUSY)
+            and seen.leads(Status.OPEN)
+            and not self.has_had_overtime
+        ):
+            self.follow_in_overtime()
+            return self.look()
         if self.cleared and not self.is_in_doubt(seen, has_ended=end is not None):
             return self.cleared
         if self.needs_survey(decision):
@@ -117,7 +127,7 @@ class StoppingRule:
     def needs_survey(self, decision: Decision) -> bool:
         """Noise hides a few objects from the meter, but not from two snapshots that lie far apart."""
         evidence, seen = decision.evidence, decision.evidence.attribution
-        if self.has_surveyed or seen.is_still or self.plan.budget or evidence.end not in (None, End.TIME):
+        if self.has_surveyed or seen.is_still or self.plan.budget or evidence.end in (End.STEPS, End.MEMORY):
             return False
         if evidence.end and self.plan.max_seconds:
             return False
@@ -135,6 +145,19 @@ class StoppingRule:
             Request(limit.SURVEY_STEPS, True, is_traced=False, seconds=limit.SURVEY_SECONDS)
         )
         return self.look()
+
+    def follow_in_overtime(self) -> None:
+        """What a survey found as time ran out is followed for as long again, and not just let go."""
+        session = self.session
+        self.has_had_overtime = True
+        first, began, samples = session.steps, session.seconds, 0
+        steps, seconds = self.explainer.steps, min(OVERTIME_SECONDS, session.seconds_left / 2)
+        least = min(OVERTIME_MULTIPLE * limit.SURVEY_SECONDS, seconds)
+        while samples < limit.BLOCKS or session.seconds - began < least or session.steps - first < steps:
+            if session.seconds - began > seconds or session.end() is End.MEMORY:
+                break
+            session.advance(session.batch_size())
+            samples += 1
 
     def is_all_excused(self, seen: Attribution) -> bool:
         """And every lead has been followed, and no cache is about to show that it stops."""
