@@ -12,8 +12,18 @@ if TYPE_CHECKING:
     from leakbook.heaps import open_heap
     from leakbook.in_process import assert_no_leak, check
     from leakbook.investigation import load
+    from leakbook.live import open_recording, watch
 
-__all__ = ["LeakbookError", "__version__", "assert_no_leak", "check", "load", "open_heap"]
+__all__ = [
+    "LeakbookError",
+    "__version__",
+    "assert_no_leak",
+    "check",
+    "load",
+    "open_heap",
+    "open_recording",
+    "watch",
+]
 
 HOMES = {
     "LeakbookError": "errors",
@@ -21,6 +31,8 @@ HOMES = {
     "check": "in_process",
     "load": "investigation",
     "open_heap": "heaps",
+    "open_recording": "live",
+    "watch": "live",
 }
 
 

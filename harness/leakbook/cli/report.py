@@ -15,7 +15,7 @@ from leakbook.cli.options import (
     progress_line,
     run_options,
 )
-from leakbook.errors import SetupError, TargetError
+from leakbook.errors import CaseError, SetupError, TargetError
 
 if TYPE_CHECKING:
     from leakbook.workbook.folder import Manifest
@@ -40,10 +40,15 @@ def command(
 ) -> int:
     """Run the notebooks into pages, charts and pull request text.
 
-    Runs are saved, so only what has changed is measured again.
+    TARGET may also be a recording. Runs are saved, so only what has changed is measured again.
     """
     from leakbook.model.roadmap import ROADMAP, phase_named
+    from leakbook.store.recordings import is_recording
 
+    if is_recording(recording := Path(target).expanduser()):
+        if names or any(options.values()):
+            raise CaseError("A recording has one page, and cannot be measured again. Give only --out.")
+        return report_recording(recording, out or Path("reports", recording.resolve().stem), as_json)
     phases = [phase_named(name) for each in names for name in each.split(",")] or list(ROADMAP)
     given = {name: value for name, value in options.items() if value}
     if options["against"] is not None:  # an empty one, from an unset variable, is an error
@@ -64,6 +69,21 @@ def command(
                 click.echo(f"Nothing was written: {out} still holds an earlier report.", err=True)
             raise
     (print_document if as_json else print_summary)(manifest, out / INDEX, report.written)
+    return 0
+
+
+def report_recording(recording: Path, out: Path, as_json: bool) -> int:
+    from leakbook.render.inline import plain
+    from leakbook.workbook.recording_report import write_recording_report
+    from leakbook.workbook.report import INDEX
+
+    view = leakbook.open_recording(recording)
+    answer, files = write_recording_report(recording, out)
+    if as_json:
+        page = {"out": str(out), "index": str(out / INDEX), "state": answer.state, "files": files}
+        print_json({**view.watched.to_dict(), **page, "answer": plain(answer.sentence)})
+    else:
+        click.echo(f"{view.terminal()}\n\nOpen {out / INDEX}")
     return 0
 
 

@@ -47,6 +47,8 @@ ON_REQUEST = (
     Phase("versions", "Versions", "Which variants leak?", ("versions",)),
     Phase("commits", "Commits", "Which commit did it?", ("commits",), uses_fix=False),
 )
+WATCH = Phase("watch", "Watch", "Does it leak under its own traffic?", ("watch*",))
+"""The one page of a recording's report."""
 PHASES = (*ROADMAP, *ON_REQUEST)
 
 

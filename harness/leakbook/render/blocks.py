@@ -186,6 +186,9 @@ class Code(Block):
         fence = inline.backticks_around(self.text, 3)
         return f"{fence}{self.language}\n{self.text.rstrip()}\n{fence}"
 
+    def terminal(self) -> str:
+        return textwrap.indent(self.text.rstrip(), "   ")
+
 
 @dataclass(frozen=True)
 class Folded(Block):

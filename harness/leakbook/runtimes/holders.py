@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from leakbook.model.bounds import Bound, BoundKind
+from leakbook.model.bounds import Bound, BoundKind, Trigger
 from leakbook.model.contracts import HolderReport, Watch
 from leakbook.model.results import Stack
 from leakbook.runtimes.sources import Sources
@@ -19,6 +19,8 @@ def holder_report(
     threads: Sequence[Stack],
     sources: Sources,
     language: Literal["python", "javascript"],
+    *,
+    is_clock_fixed: bool = False,
 ) -> HolderReport:
     entries, containers = seen["entries"], seen["containers"]
     report = HolderReport(stack, entries, containers, is_same_length=entries == seen["first_entries"])
@@ -31,6 +33,7 @@ def holder_report(
     from leakbook.runtimes.bounds import syntax
     from leakbook.runtimes.bounds.container import Facts
     from leakbook.runtimes.bounds.policy import EvictionReader
+    from leakbook.runtimes.bounds.sweeps import sweep_hints
 
     # JSON has no infinity, and either is no limit.
     fields = {name: value or 0 for name, value in seen["fields"].items()}
@@ -38,5 +41,7 @@ def holder_report(
     grammar = syntax.PYTHON if language == "python" else syntax.JAVASCRIPT
     reader = EvictionReader(sources, grammar, facts, stack)
     bound, hints = reader.read(threads)
+    if is_clock_fixed:
+        hints = (*(each for each in hints if each.trigger is not Trigger.CLOCK), *sweep_hints(reader))
     bound = bound and replace(bound, entries=bound.entries * containers)
     return replace(report, bound=bound, hints=hints, is_cache=reader.container.is_cache())

@@ -60,6 +60,14 @@ def verdict_table(runs: Mapping[str, Run], first_column: str = "Variant") -> Tab
     )
 
 
+def cleared_table(result: Result) -> Table:
+    rows = [
+        [code(each.holder) if each.holder else "The whole heap", each.kind, each.detail]
+        for each in result.bounded
+    ]
+    return Table(["What", "Kind", "Evidence"], rows)
+
+
 def chart_title(run: Run) -> str:
     result, unit = run.result, unit_of(run)
     if result.leaks_memory:
@@ -170,11 +178,7 @@ class VerdictView(View):
 
     def cleared(self) -> Table:
         """Growth that is no leak."""
-        rows = [
-            [code(each.holder) if each.holder else "The whole heap", each.kind, each.detail]
-            for each in self.result.bounded
-        ]
-        return Table(["What", "Kind", "Evidence"], rows)
+        return cleared_table(self.result)
 
     def warnings(self) -> Table:
         rows = [

@@ -13,7 +13,8 @@ from leakbook.case.launch import kernel_variables
 from leakbook.environments.cache import built
 from leakbook.errors import CaseError
 from leakbook.investigation import load
-from leakbook.model.roadmap import ROADMAP
+from leakbook.model.roadmap import ROADMAP, WATCH
+from leakbook.store.recordings import is_recording
 from leakbook.workbook.kernel import KERNEL_COMMAND
 from leakbook.workbook.notebooks import copy_missing, own_notebooks
 
@@ -49,26 +50,35 @@ def takes_a_value(word: str) -> bool:
     return word.lstrip("-") not in flags
 
 
-def open_lab(target: str | None, options: Sequence[str]) -> NoReturn:
-    """Becomes the server. It opens the case's own copies of the notebooks, since it saves as it goes."""
+def first_notebook(target: str | None) -> tuple[str, Path]:
+    """With the target's full name. The notebooks are copied beside the case, or into the recording."""
+    if target and (recording := Path(target).expanduser().resolve()).is_dir() and is_recording(recording):
+        copy_missing(recording / "notebooks", WATCH.notebook)
+        return str(recording), recording / "notebooks" / WATCH.notebook
     try:
         case = load(target)
     except CaseError:
         if target:
             raise
         raise CaseError("There is no case here. Name one, or make one with `leakbook init DIR`.") from None
-    folder = own_notebooks(case)
-    copy_missing(folder)
+    copy_missing(own_notebooks(case))
+    return case.case.target, own_notebooks(case) / ROADMAP[0].notebook
+
+
+def open_lab(target: str | None, options: Sequence[str]) -> NoReturn:
+    """Becomes the server. It opens the case's own copies of the notebooks, since it saves as it goes."""
+    target, notebook = first_notebook(target)
+    folder = notebook.parent
     # First on Jupyter's path, it hides any `python3` kernel that the user has registered.
     kernels = built("kernels", KERNEL_COMMAND, write_kernel)
     env = {
         **os.environ,
-        **kernel_variables(case.case.target),
+        **kernel_variables(target),
         "JUPYTER_PATH": os.pathsep.join(filter(None, [str(kernels), os.environ.get("JUPYTER_PATH")])),
     }
     settings = [
         f"--ServerApp.root_dir={folder.parent}",
-        f"--LabApp.default_url=/lab/tree/{folder.name}/{ROADMAP[0].notebook}",
+        f"--LabApp.default_url=/lab/tree/{folder.name}/{notebook.name}",
     ]
     if os.geteuid() == 0:  # as in most containers
         settings.append("--allow-root")

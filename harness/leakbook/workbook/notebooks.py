@@ -47,10 +47,10 @@ def edited_parameters(path: Path) -> str:
     return "\n".join(cell.source for cell in cells if cell.source not in shipped_cells(path.name))
 
 
-def copy_missing(folder: Path) -> list[str]:
+def copy_missing(folder: Path, pattern: str = "*.ipynb") -> list[str]:
     """The names of those copied. Outputs stay behind: they would be another case's."""
     folder.mkdir(parents=True, exist_ok=True)
-    missing = [each.name for each in sorted(SHIPPED.glob("*.ipynb")) if not (folder / each.name).exists()]
+    missing = [each.name for each in sorted(SHIPPED.glob(pattern)) if not (folder / each.name).exists()]
     for name in missing:
         notebook = read_notebook(SHIPPED / name)
         for cell in notebook.cells:

@@ -28,6 +28,7 @@ REMEDIES = {
     "hidden cycle": "break the cycle when done, or make one link weak: the collector cannot see through it",
     "collector off": "turn the collector back on, collect now and then, or break the cycle when done",
     "native registry": "unregister each one when done, or register once",
+    "unexplained": "no holder was found: run this code as a case, where `check` reads the whole heap",
     "native memory": "free the memory in the native code that allocates it, or upgrade that library",
 }
 CACHED_METHOD_REMEDY = (

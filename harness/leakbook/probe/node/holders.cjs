@@ -3,7 +3,8 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { types } = require("node:util");
-const { objectAt, propertiesOf, releaseRemotes, remote } = require("./inspector.cjs");
+const { classNames, lengthOf, numbersOf } = require("./facts.cjs");
+const { objectAt, releaseRemotes } = require("./inspector.cjs");
 const { total } = require("./meters.cjs");
 
 const MOST_STORES = 200;
@@ -19,16 +20,6 @@ function callers() {
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   const frames = sites.map((site) => [site.getFunctionName() ?? "", site.getFileName(), site.getLineNumber()]);
   return frames.filter(([, file]) => file && !file.startsWith(__dirname));
-}
-
-const sizeOf = (type) => Object.getOwnPropertyDescriptor(type.prototype, "size").get;
-
-function lengthOf(container) {
-  if (types.isProxy(container)) return NaN;
-  if (typeof container === "string" || Array.isArray(container)) return container.length;
-  if (types.isMap(container)) return sizeOf(Map).call(container);
-  if (types.isSet(container)) return sizeOf(Set).call(container);
-  return container instanceof Object || typeof container === "object" ? Reflect.ownKeys(container ?? {}).length : NaN;
 }
 
 /** Storing a new key, or fetching `set` or `add`, consults the prototype. For a while that is a proxy. */
@@ -76,23 +67,6 @@ function spyOnOpening(note) {
     binding[name] = (file, ...rest) => (note(() => takeOpen(String(file))), open.call(binding, file, ...rest));
   }
   return () => Object.assign(binding, originals);
-}
-
-/** null, undefined and false read as 0, which is no limit. */
-function numbersOf(object) {
-  const { result, privateProperties = [] } = propertiesOf(remote(object));
-  const isNumeric = ({ type, subtype }) => ["number", "boolean", "undefined"].includes(type) || subtype === "null";
-  const fields = [...result, ...privateProperties].filter(({ value }) => value && isNumeric(value));
-  return Object.fromEntries(fields.map(({ name, value }) => [name, Number(value.value ?? 0)]));
-}
-
-function classNames(object) {
-  const names = [];
-  for (let each = object; each && !types.isProxy(each); each = Object.getPrototypeOf(each)) {
-    const constructor = Object.getOwnPropertyDescriptor(each, "constructor")?.value;
-    if (typeof constructor === "function") names.push(String(constructor.name));
-  }
-  return names;
 }
 
 /** What notes stores for a while. A store counts only if its entry is still there at the end. */

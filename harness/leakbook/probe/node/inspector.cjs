@@ -54,4 +54,9 @@ function loadedScripts() {
   return scripts;
 }
 
-module.exports = { instancesOf, loadedScripts, local, objectAt, post, propertiesOf, releaseRemotes, remote };
+function disconnect() {
+  session?.disconnect();
+  session = undefined;
+}
+
+module.exports = { disconnect, instancesOf, loadedScripts, local, objectAt, post, propertiesOf, releaseRemotes, remote };

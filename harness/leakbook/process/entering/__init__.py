@@ -1,0 +1,1 @@
+"""Gets the recorder into a running process that has nothing of ours."""

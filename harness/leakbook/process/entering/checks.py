@@ -1,0 +1,93 @@
+"""Whether a process may be entered. These checks only read, so one that fails has touched nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from leakbook.errors import SetupError
+
+OTHER_WAYS = "Start it with `leakbook watch -- COMMAND`, or with the file that `leakbook recorder` writes."
+NAMESPACES = ("mnt", "pid", "user", "net")
+OLDEST_PYTHON = (3, 9)
+PYTHON = re.compile(r"/(?:lib)?python(\d)\.(\d+)[a-z]*(?:\.so[.\d]*)?(?: \(deleted\))?$", re.MULTILINE)
+NODE = re.compile(r"/(?:node|nodejs|libnode\.so[.\d]*)(?: \(deleted\))?$", re.MULTILINE)
+
+
+class CannotEnter(SetupError):
+    def __init__(self, pid: int, why: str, remedy: str = OTHER_WAYS) -> None:
+        super().__init__(f"Process {pid} {why}. {remedy}")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: Literal["python", "node"]
+    version: tuple[int, ...] = ()
+
+
+def status_field(pid: int, name: str) -> str:
+    return Path(f"/proc/{pid}/status").read_text("latin-1").partition(f"\n{name}:")[2].split()[0]
+
+
+def mapped_files(pid: int) -> str:
+    return Path(f"/proc/{pid}/maps").read_text("latin-1")
+
+
+def runtime_of(pid: int) -> Runtime | None:
+    """By what it has mapped, since a server may rename itself."""
+    maps = mapped_files(pid)
+    if python := PYTHON.search(maps):
+        return Runtime("python", tuple(map(int, python.groups())))
+    return Runtime("node") if NODE.search(maps) else None
+
+
+def require_ours(process: psutil.Process) -> None:
+    """Of the same user and namespaces. To reach across either has crashed programs."""
+    pid = process.pid
+    if pid == os.getpid():
+        raise CannotEnter(pid, "is leakbook's own", "Give the PID of the program that grows.")
+    if process.status() == psutil.STATUS_ZOMBIE:
+        raise CannotEnter(pid, "has ended", "Give the PID of a running program.")
+    if process.uids().effective != os.geteuid():
+        raise CannotEnter(
+            pid,
+            "belongs to another user",
+            f"Run leakbook as that user, as with `sudo -u {process.username()}`.",
+        )
+    for name in NAMESPACES:
+        if os.path.exists(ours := f"/proc/self/ns/{name}") and os.readlink(
+            f"/proc/{pid}/ns/{name}"
+        ) != os.readlink(ours):
+            remedy = (
+                "Run leakbook inside it, or start the program with the file that `leakbook recorder` writes."
+            )
+            raise CannotEnter(pid, f"is in another {name} namespace, as in a container", remedy)
+
+
+def require_enterable(pid: int, runtime: Runtime) -> None:
+    if status_field(pid, "State") in "tT":
+        raise CannotEnter(pid, "is stopped", "Let it go on first.")
+    if runtime.name == "node":
+        if not int(status_field(pid, "SigCgt"), 16) >> (signal.SIGUSR1 - 1) & 1:
+            raise CannotEnter(pid, "does not open its inspector on SIGUSR1")
+        return
+    if runtime.version < OLDEST_PYTHON:
+        raise CannotEnter(pid, "runs a Python older than 3.9", "Run it on a newer one.")
+    if "/libc.so.6" not in mapped_files(pid):
+        raise CannotEnter(pid, "does not use glibc")
+    if tracer := int(status_field(pid, "TracerPid")):
+        raise CannotEnter(pid, f"is being traced by process {tracer}", "Detach that debugger first.")
+    try:
+        Path(f"/proc/{pid}/mem").open("rb").close()  # the kernel asks the same as for ptrace
+    except PermissionError:
+        raise CannotEnter(
+            pid,
+            "may not be entered: ptrace is refused",
+            f"{OTHER_WAYS} Or set kernel.yama.ptrace_scope to 0, or give the container SYS_PTRACE.",
+        ) from None

@@ -1,0 +1,90 @@
+"""Code that may empty a container later. In a watched process, no clock can be moved to find out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from leakbook.model.bounds import EvictionHint, Trigger
+from leakbook.runtimes.bounds import syntax
+from leakbook.runtimes.bounds.container import plain_name
+from leakbook.runtimes.bounds.policy import CLOCK_WORDS, EvictionReader
+from leakbook.runtimes.bounds.syntax import Function, descendants, field, text
+
+TIMERS = re.compile(r"call_later|call_at|Timer|setTimeout|setInterval")
+REMOVALS = re.compile(r"\.(pop|remove|discard|clear|delete|__delitem__)\b")
+FROM_AN_END = ("popleft", "popitem", "shift", "heappop")
+ENDINGS = re.compile(r"close|reset|shutdown|stop|dispose|destroy|teardown|^clear$|^__", re.IGNORECASE)
+"""Names of functions that empty their owner's containers once, at its end."""
+
+
+def sweep_hints(reader: EvictionReader) -> Iterator[EvictionHint]:
+    """To remove one request's own entry is no sweep, and nor is to remove an entry when it is read again."""
+    for function in (each for file in reader.container.files for each in file.functions):
+        for code in (*timed_removals(reader, function), *sweeps(reader, function)):
+            yield EvictionHint(Trigger.CLOCK, reader.frame_at(code, function))
+
+
+def is_own(reader: EvictionReader, function: Function) -> bool:
+    return reader.frame_at(function.node, function).origin == "own"
+
+
+def timed_removals(reader: EvictionReader, function: Function) -> Iterator[Node]:
+    """A timer is given a removal, as a callback or as a bound method."""
+    container = reader.container
+    for call in descendants(function.node, *syntax.CALLS):
+        if TIMERS.search(syntax.last_name(syntax.callee(call))):
+            arguments = field(call, "arguments")
+            names = [syntax.last_name(each) for each in syntax.arguments(call)]
+            passed = (each for each in function.file.functions if each.name and each.name in names)
+            is_method = container.facts.attribute in text(arguments) and REMOVALS.search(text(arguments))
+            if (
+                is_method
+                or container.is_shrunk_by(arguments, function)
+                or any(container.is_shrunk_by(each.node, each) for each in passed)
+            ):
+                yield call
+
+
+def sweeps(reader: EvictionReader, function: Function) -> Iterator[Node]:
+    container = reader.container
+    is_timed = bool(CLOCK_WORDS.search(text(function.node)))
+    for loop in descendants(function.node, *syntax.LOOPS) if is_timed else ():
+        if CLOCK_WORDS.search(text(field(loop, "condition"))) and container.is_shrunk_by(loop, function):
+            yield loop
+    if (
+        (is_timed or is_own(reader, function))
+        and scans(reader, function)
+        and container.is_shrunk_by(function.node, function)
+    ):
+        yield next(container.shrinking_code(function.node, function), function.node)
+    for code in container.shrinking_code(function.node, function):
+        method = syntax.last_name(syntax.callee(code)) if code.type in syntax.CALLS else ""
+        is_wholesale = (
+            method in ("clear", "splice") or code.type in syntax.ASSIGNMENTS or ":" in text(code)[-3:]
+        )
+        is_first_value = function in reader.running and not is_conditional(code, function)
+        if (
+            is_wholesale
+            and not is_first_value
+            and not ENDINGS.search(function.name)
+            and (is_timed or is_own(reader, function))
+        ) or (method in FROM_AN_END and is_timed and is_conditional(code, function)):
+            yield code
+
+
+def is_conditional(code: Node, function: Function) -> bool:
+    inside = (each for each in syntax.ancestors(code) if each.start_byte > function.node.start_byte)
+    return any(each.type in (*syntax.GUARDS, *syntax.LOOPS) for each in inside)
+
+
+def scans(reader: EvictionReader, function: Function) -> bool:
+    """It goes through the container's entries."""
+    loops = descendants(function.node, "for_statement", "for_in_statement", "for_in_clause")
+    ranges = [text(field(each, "right")) for each in loops]
+    calls = map(syntax.callee, descendants(function.node, *syntax.CALLS))
+    ranges += [text(each) for each in calls if syntax.last_name(each) == "forEach"]
+    name = plain_name(reader.container.facts.attribute)
+    return any(name in map(plain_name, re.findall(r"[\w$]+", each)) for each in ranges)
