@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# pyinjector has no wheel for a later Python than .python-version names, and needs a compiler there.
+PYTHON ?= $(firstword $(shell command -v python$(file < .python-version)) python3)
 CASE ?= agent-terminate
 BIN := .venv/bin
 INSTALLED := .venv/installed
@@ -34,7 +35,7 @@ lint: $(INSTALLED)
 # The tests start leakbook a thousand times, and PYTHONDONTWRITEBYTECODE would have each start compile it.
 test: lint
 	$(BIN)/python -m compileall -q harness
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 # Every dependency at the oldest release that pyproject.toml allows.
 floors: $(INSTALLED)
@@ -53,4 +54,4 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/bench.py $(ONLY)
 
 constraints:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o constraints.txt
+	$(BIN)/uv pip compile --quiet --upgrade --universal --extra dev --no-header --no-annotate pyproject.toml -o constraints.txt

@@ -1,7 +1,5 @@
 """Finds memory leaks, down to the line that stores them. Importing this loads nothing else."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

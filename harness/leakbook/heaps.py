@@ -1,7 +1,5 @@
 """Saved heaps, and the questions that can be put to them."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +39,7 @@ def read_file(file: Path) -> HeapGraph | Dump:
         return parse(file)
     try:
         return HeapGraph.load(file)
-    except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile):
+    except OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile:
         raise StoreError(f"{file} is not a heap that leakbook saved, or is damaged. Measure again.") from None
 
 

@@ -3,8 +3,6 @@
 The probe serves in the caller, and a controller process drives it as it would any other.
 """
 
-from __future__ import annotations
-
 import linecache
 import os
 import pickle

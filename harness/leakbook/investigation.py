@@ -1,7 +1,5 @@
 """What notebooks and commands call: a case, and the runs that can be asked of it."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The Python API for a program under its own traffic: watch one, or open a recording."""
 
-from __future__ import annotations
-
 import os
 import sys
 import tempfile

@@ -1,7 +1,5 @@
 """The `no_leak` marker, and `--no-leak` for a whole suite. Nothing is imported until a test needs it."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Generator
 from typing import Any
@@ -59,7 +57,7 @@ def guarded_loop(item: pytest.Item) -> str:
     """An error that left this hook would end the whole session, so it fails this one test instead."""
     try:
         return loop(item)
-    except (KeyboardInterrupt, SystemExit, pytest.exit.Exception):
+    except KeyboardInterrupt, SystemExit, pytest.exit.Exception:
         raise
     except (OSError, pytest.fail.Exception) as error:  # a full disk, or a timeout plugin's alarm
         return f"The test could not be measured: {error}"

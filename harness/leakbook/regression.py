@@ -3,8 +3,6 @@
 Tests that leakbook 0.2.0 wrote import `recheck` and `describe` from here.
 """
 
-from __future__ import annotations
-
 import os
 from contextlib import chdir
 from dataclasses import replace

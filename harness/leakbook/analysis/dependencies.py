@@ -1,7 +1,5 @@
 """Which findings lie in code that the user cannot edit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import takewhile
 

@@ -1,7 +1,5 @@
 """An unconfirmed finding. Two snapshots show what grew; only the whole run shows what goes on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from leakbook.model.bounds import Bound, EvictionHint

@@ -1,7 +1,5 @@
 """What identifies a finding, and which frames of a stack it cites."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace

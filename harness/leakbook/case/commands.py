@@ -1,7 +1,5 @@
 """The one builder of the commands that leakbook shows. None holds a URL's credentials or query."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any

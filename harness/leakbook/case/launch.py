@@ -1,7 +1,5 @@
 """What `leakbook lab` and `leakbook report` tell the kernel that runs their notebooks."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The user's notes.md. A heading that names a phase or a holder sends its text to that place."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Checks the options of a run, however they were given: in a notebook, a test or a command."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from collections.abc import Sequence

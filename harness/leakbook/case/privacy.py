@@ -1,7 +1,5 @@
 """Keeps this machine's paths out of what is shared."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Takes credentials out of text that is shown: requirements, commands and the output of installers."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reads the package and the exact version out of a pip or npm requirement."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A case: one workload and its variants, from `case.toml` or from a target on the command line."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import shlex

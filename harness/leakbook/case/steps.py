@@ -1,7 +1,5 @@
 """What one step of a case is, in words that a page may show. No code of the user's is run to find out."""
 
-from __future__ import annotations
-
 import ast
 import re
 import textwrap
@@ -63,7 +61,7 @@ def description_in(file: Path, function: str) -> str:
 def docstring(source: bytes, function: str) -> str:
     try:
         module = ast.parse(source)
-    except (SyntaxError, ValueError):  # it may be written for a later Python than ours
+    except SyntaxError, ValueError:  # it may be written for a later Python than ours
         return ""
     functions = (each for each in module.body if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef))
     own = [ast.get_docstring(each) for each in functions if each.name == function]

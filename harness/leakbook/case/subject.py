@@ -1,7 +1,5 @@
 """A case with the caller's options in force."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The `leakbook` command. Each subcommand is the `command` of the module of its name."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

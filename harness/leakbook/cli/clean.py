@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import click
 
 from leakbook.cli.options import json_option, print_json

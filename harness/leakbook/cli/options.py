@@ -1,21 +1,18 @@
 """What the commands share: options, progress and JSON output."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from leakbook.model.contracts import Progress
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 QUIET_SECONDS, LOG_SECONDS = 2, 10
 
@@ -30,7 +27,7 @@ def memory_size(text: str) -> int:
     return memory_limit(text)
 
 
-def run_options(function: Function) -> Function:
+def run_options[Function: Callable[..., Any]](function: Function) -> Function:
     """The keywords of `leakbook.load`."""
     positive = click.FloatRange(0, min_open=True)
     options = [

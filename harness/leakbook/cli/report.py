@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,7 +62,7 @@ def command(
         report = Report(case, out, given, where, fresh)
         try:
             manifest = report.write(phases)
-        except (TargetError, SetupError):
+        except TargetError, SetupError:
             if (out / INDEX).exists():
                 click.echo(f"Nothing was written: {out} still holds an earlier report.", err=True)
             raise

@@ -1,7 +1,5 @@
 """`--against REF`: that ref as the bad variant, and the working tree as the fixed one."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Folders that leakbook builds once and shares between runs."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """A variant's `ref`, `repo` and `build`: a private checkout, with today's workload laid over it."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os

@@ -3,8 +3,6 @@
 Only source files that a run imported are quoted. Any other, such as `.env`, is named and counted.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

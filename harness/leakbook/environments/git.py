@@ -1,7 +1,5 @@
 """The user's git repositories, which are only ever read, and private ones that borrow their objects."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

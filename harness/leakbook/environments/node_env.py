@@ -1,7 +1,5 @@
 """Finds the Node.js that a variant runs in, and installs npm packages into a folder of their own."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

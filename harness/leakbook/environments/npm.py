@@ -1,7 +1,5 @@
 """Runs npm outside the user's project, with the registry settings of that project's .npmrc."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

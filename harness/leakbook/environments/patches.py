@@ -1,7 +1,5 @@
 """Applies a variant's patch to a copy of whatever it changes: the case, the project or a package."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Finds the Python that a variant runs in, and installs beside it, never into it."""
 
-from __future__ import annotations
-
 import importlib.machinery
 import importlib.metadata
 import importlib.util

@@ -1,7 +1,5 @@
 """The user's source trees: where a project starts, and how it is copied."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

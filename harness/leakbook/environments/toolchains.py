@@ -1,7 +1,5 @@
 """What each runtime needs from the machine: an executable, its packages and a probe."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path

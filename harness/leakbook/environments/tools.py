@@ -1,7 +1,5 @@
 """Runs git, uv, npm and builds. When one fails, its last lines become the error, without credentials."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Mapping, Sequence

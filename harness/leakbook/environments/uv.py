@@ -5,8 +5,6 @@ calls they would change what is installed, or write to the user's files. uv cann
 configuration, so we find the files that it would, and hand it one that says only where packages come from.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

@@ -1,7 +1,5 @@
 """Makes a variant ready to run, says what it is made of, and checks that a run did use it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

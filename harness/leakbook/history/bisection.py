@@ -1,7 +1,5 @@
 """Finds the commit or release that brought in a leak, and tests the answer by reverting it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Reads a range of commits: its graph, its tags and its diffs."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

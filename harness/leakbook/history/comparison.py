@@ -1,7 +1,5 @@
 """Any number of variants, under one plan."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Recognises a leak in another run: after a fix, in another variant, or in another revision."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

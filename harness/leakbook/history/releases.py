@@ -1,7 +1,5 @@
 """Published releases, listed by the tool that installs them, and so from the user's own index or registry."""
 
-from __future__ import annotations
-
 import json
 import re
 import tempfile

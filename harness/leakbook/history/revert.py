@@ -1,7 +1,5 @@
 """Undoes the guilty commit on a copy of bad, then only its guilty hunks, and measures each."""
 
-from __future__ import annotations
-
 import itertools
 import tempfile
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Bisection, as a pure search over a graph of revisions and a judge."""
 
-from __future__ import annotations
-
 from bisect import bisect
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """The revisions between a good and a bad one, and the variant that runs each."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import shlex

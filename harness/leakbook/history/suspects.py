@@ -1,7 +1,5 @@
 """Ranks commits by what their diffs do to a finding. A ranking is a hypothesis: it measures nothing."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

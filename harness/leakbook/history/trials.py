@@ -1,7 +1,5 @@
 """Measures revisions, as briefly as still tells the leak from its absence."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

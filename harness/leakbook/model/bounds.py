@@ -1,7 +1,5 @@
 """The evidence that a container will stop growing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
 

@@ -1,7 +1,5 @@
 """Variants side by side."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any
 

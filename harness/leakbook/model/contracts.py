@@ -1,7 +1,5 @@
 """The seams. Runtimes and workloads meet only through these, and `measure` drives both."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

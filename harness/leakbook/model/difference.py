@@ -1,7 +1,5 @@
 """What sets the code of a fix apart from the suspect's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The heap as columns. Every runtime fills this one shape, so that analysis is written once."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, fields, replace

@@ -1,7 +1,5 @@
 """Which change did it: suspects, the trials of a bisection, and reverts."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Answers about saved heaps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

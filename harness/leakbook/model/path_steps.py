@@ -1,7 +1,5 @@
 """One step of a retaining path. Graphs and results keep steps as labels, and only this module reads one."""
 
-from __future__ import annotations
-
 import re
 from enum import Enum
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the recorder wrote about a process under its own traffic, and what that comes to."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 

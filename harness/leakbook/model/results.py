@@ -1,7 +1,5 @@
 """What a measurement found. Nothing here holds a value from the heap or the environment."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 

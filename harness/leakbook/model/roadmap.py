@@ -1,7 +1,5 @@
 """The phases of an investigation. Each is a notebook, and a page of the report."""
 
-from __future__ import annotations
-
 import difflib
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """How a measurement is planned, and everything that it leaves behind."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Which saved runs an answer rests on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

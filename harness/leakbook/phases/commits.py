@@ -1,7 +1,5 @@
 """Suspects, bisection and revert, as far as the case allows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The suspect beside its fix: what became of each finding, and whether the fix works."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 

@@ -1,7 +1,5 @@
 """What a variant's history says of it now."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta

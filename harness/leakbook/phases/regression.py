@@ -1,7 +1,5 @@
 """The regression test of a case: written from its runs, and run with pytest on each variant."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

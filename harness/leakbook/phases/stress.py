@@ -1,7 +1,5 @@
 """Long runs on the stock allocator, concurrent steps and a whole command: does it hold?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial

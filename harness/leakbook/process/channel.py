@@ -1,7 +1,5 @@
 """The line to one probe: a JSON request out, a JSON reply back."""
 
-from __future__ import annotations
-
 import json
 import math
 import select

@@ -1,7 +1,5 @@
 """One command and everything that it starts: its output, its exit status, and an end that spares nothing."""
 
-from __future__ import annotations
-
 import os
 import select
 import shutil

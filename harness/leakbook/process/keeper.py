@@ -40,7 +40,7 @@ def kill_descendants() -> None:
             for pid in children:
                 try:
                     act(pid)
-                except (ProcessLookupError, ChildProcessError):  # `reap` got there first
+                except ProcessLookupError, ChildProcessError:  # `reap` got there first
                     continue
 
 
@@ -49,7 +49,7 @@ def keep(scratch: str, *command: str) -> None:
     streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, 2, 1)]
     try:
         pid = os.posix_spawnp(
-            command[0], command, os.environ, file_actions=streams, setsid=True, setsigdef=[SIGPIPE]
+            command[0], command, os.environ, file_actions=streams, setpgroup=0, setsigdef=[SIGPIPE]
         )
     except OSError as error:
         print(f"Could not start {command[0]}: {error.strerror}.", file=sys.stderr, flush=True)

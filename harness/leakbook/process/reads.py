@@ -1,7 +1,5 @@
 """What the probes noted of the files and variables that a program read."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Time as a quiet machine would have counted it, so that other work costs time and changes no verdict."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterable

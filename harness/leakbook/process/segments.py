@@ -1,7 +1,5 @@
 """The shared-memory segments that a program has made and not removed. They outlive its processes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from contextlib import suppress

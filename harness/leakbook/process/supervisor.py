@@ -1,7 +1,5 @@
 """The measured program: its private channel, its limits, and an end that leaves nothing behind."""
 
-from __future__ import annotations
-
 import math
 import os
 import platform

@@ -1,7 +1,5 @@
 """A file inside a cell's output. JupyterLab offers it as a download, and a report takes it out."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Callable

@@ -4,8 +4,6 @@ text for a terminal.
 Text is escaped everywhere. Wrap a name in `inline.code` to set it as code.
 """
 
-from __future__ import annotations
-
 import re
 import textwrap
 from abc import ABC, abstractmethod
@@ -282,11 +280,13 @@ class Table(Block):
         rows = [list(map(inline.plain, row)) for row in (self.columns, *self.rows[: self.most]) if row]
         widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
         if not self.columns:
-            return "\n".join("   " + "".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+            return "\n".join(
+                "   " + "".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows
+            )
         fitting = max(1, sum(end <= TERMINAL_COLUMNS for end in accumulate(widths)))
-        lines = ["".join(map(str.ljust, rows[0], widths[:fitting]))]
+        lines = ["".join(map(str.ljust, rows[0][:fitting], widths, strict=False))]
         for row in rows[1:]:
-            lines.append("".join(map(str.ljust, row, widths[:fitting])))
+            lines.append("".join(map(str.ljust, row[:fitting], widths, strict=False)))
             beneath = zip(rows[0][fitting:], row[fitting:], strict=True)
             lines += [f"    {name}: {cell}" for name, cell in beneath if cell]
         return "\n".join(map(str.rstrip, [*lines, self.remainder().terminal()])).rstrip()

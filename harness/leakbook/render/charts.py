@@ -1,7 +1,5 @@
 """Charts. Each states its conclusion in its title, and a variant keeps one colour in all of them."""
 
-from __future__ import annotations
-
 import base64
 import copy
 import io

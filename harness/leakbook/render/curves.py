@@ -1,7 +1,5 @@
 """Charts of a watched program, by the clock."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from leakbook.model.recording import Curve

@@ -1,7 +1,5 @@
 """A finding on a page: its retaining path, the source around each line, and its stack."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A line of text with names in it. Whatever a name contains, it stays text in HTML and in Markdown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """A heap chart as Mermaid text, which GitHub draws from a pasted description with nothing uploaded."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Text from the user's notes. Its Markdown is kept, except for HTML, images and underscores."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Executed notebooks as small HTML pages that load nothing, and the index over them."""
 
-from __future__ import annotations
-
 import base64
 import copy
 from collections.abc import Iterator, Mapping, Sequence, Set

@@ -1,7 +1,5 @@
 """What a run is doing, as a line beneath the notebook cell that waits for it."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

@@ -1,7 +1,5 @@
 """The figures and series that pages read from a run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import groupby, repeat
 

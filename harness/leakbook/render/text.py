@@ -1,7 +1,5 @@
 """A result, for a terminal or a failing test."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Charts over a project's history: the trials of a bisection, and the measurements of monitoring."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num

@@ -1,7 +1,5 @@
 """Turns a probe's report on a container into what analysis needs. It is the same for every runtime."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal

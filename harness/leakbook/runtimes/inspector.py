@@ -1,7 +1,5 @@
 """The requests that every runtime's probe takes in the same form."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

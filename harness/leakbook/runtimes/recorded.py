@@ -1,7 +1,5 @@
 """Turns a recorded process's holders into leads. It reads only the source that the recording carries."""
 
-from __future__ import annotations
-
 import linecache
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The recorder as one file with no dependencies, for each runtime."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Turns a function, file and line into a frame that can be shared: no home path, and its source kept."""
 
-from __future__ import annotations
-
 import linecache
 import re
 from collections.abc import Iterable, Sequence

@@ -3,8 +3,6 @@
 `type("Row_" + tenant, ...)` and `store[token]` put values into names, and no result may show a value.
 """
 
-from __future__ import annotations
-
 import builtins
 import linecache
 import os

@@ -1,7 +1,5 @@
 """A session for a workload that starts a process for every batch, so that batches must be few."""
 
-from __future__ import annotations
-
 import sys
 
 from leakbook.sampling.session import BATCHES_IN_ROOM, Session

@@ -4,8 +4,6 @@ It reads a pickled `MeasureRequest`, prints the address of its channel, and last
 The caller sends one more byte once its last step has ended.
 """
 
-from __future__ import annotations
-
 import linecache
 import os
 import pickle

@@ -1,7 +1,5 @@
 """Takes two snapshots around some steps, then follows what grew to the line that stores it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """Takes a workload from its start to its result, within the limits of its plan."""
 
-from __future__ import annotations
-
 import math
 import time
 from contextlib import suppress
@@ -226,6 +224,6 @@ class Measurement:
             else:
                 session.run(math.ceil(min(run.result.steps, READING_STEPS, READING_SECONDS / step_seconds)))
             self.workload.stop()
-        except (LimitReached, TargetError):
+        except LimitReached, TargetError:
             self.process.end_program()
         return run

@@ -1,7 +1,5 @@
 """Decides when a pair of snapshots is worth its cost, and what it is to cover."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The profiler's curve. Its bookkeeping grows, so it gets a process of its own, from the first steps on."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """One measurement of one variant, from its environment to its result."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import asdict, replace
 from datetime import UTC, datetime

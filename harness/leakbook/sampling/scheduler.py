@@ -1,7 +1,5 @@
 """Runs measurements side by side, one to a core, and cancels them all at once."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
@@ -10,7 +8,6 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import psutil
 
@@ -22,8 +19,7 @@ from leakbook.process.job import KEEPER
 from leakbook.sampling import runner
 from leakbook.sampling.measurement import DEFAULT_HEADROOM
 
-Value = TypeVar("Value")
-Task = Callable[[Subject], Value]
+type Task[Value] = Callable[[Subject], Value]
 """It must measure with the subject that it is given, through whose `progress` it is cancelled."""
 Outcome = Run | SetupError | TargetError
 """A run, or why there is none."""
@@ -62,7 +58,7 @@ class Scheduler:
     jobs: int | None = None
     fresh: bool = False
 
-    def run_all(self, tasks: Sequence[Task[Value]]) -> list[Value]:
+    def run_all[Value](self, tasks: Sequence[Task[Value]]) -> list[Value]:
         """Raises the first failure."""
         if self.workers(len(tasks)) > 1:
             with suppress(SetupError, TargetError):
@@ -89,7 +85,7 @@ class Scheduler:
     def workers(self, tasks: int) -> int:
         return min(self.jobs or default_jobs(), tasks)
 
-    def side_by_side(self, tasks: Sequence[Task[Value]]) -> list[Value]:
+    def side_by_side[Value](self, tasks: Sequence[Task[Value]]) -> list[Value]:
         """A failure or an interrupt ends every task, even in mid-step, before it is raised."""
         cancelled, spared = threading.Event(), descendants()
 

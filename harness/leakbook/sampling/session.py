@@ -1,7 +1,5 @@
 """Advances a workload in batches, samples between them, and keeps it inside its limits."""
 
-from __future__ import annotations
-
 import math
 import random
 import time

@@ -1,7 +1,5 @@
 """Decides how long to run."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

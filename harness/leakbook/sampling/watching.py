@@ -1,7 +1,5 @@
 """Judges a recording, and goes on watching a program until that judgement is settled."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter

@@ -1,7 +1,5 @@
 """Runs a whole command a few times, and follows the memory of its process tree."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import time

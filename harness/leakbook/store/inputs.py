@@ -1,7 +1,5 @@
 """What a saved run rests on: the files and variables that its program read, each with a signature."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterable, Mapping

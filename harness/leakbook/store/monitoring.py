@@ -1,7 +1,5 @@
 """A case's history: one line of JSON for each time that `leakbook monitor` measured it."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -94,7 +92,7 @@ def parse_line(line: bytes, file: Path) -> Record | None:
                 "Upgrade leakbook."
             )
         return Record.model_validate(fields)
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return None
 
 

@@ -1,7 +1,5 @@
 """Reads a recording's folder, which may still be growing."""
 
-from __future__ import annotations
-
 import json
 import math
 import shutil
@@ -52,7 +50,7 @@ class RecordingReader:
                 for line in filter(bytes.strip, lines.splitlines()):
                     ((kind, record),) = json.loads(line).items()
                     self.take(file, kind, record)
-            except (ValueError, LookupError, TypeError, AttributeError):
+            except ValueError, LookupError, TypeError, AttributeError:
                 raise StoreError(f"{file} is not a recording, or is damaged. Copy it again.") from None
         sampled = [each for each in self.processes.values() if each.samples]
         entered = {each.pid for each in sampled if each.language}

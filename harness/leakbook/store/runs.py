@@ -1,7 +1,5 @@
 """Saved runs. One is there whole or not at all, and is trusted only while its inputs are unchanged."""
 
-from __future__ import annotations
-
 import csv
 import json
 import os
@@ -137,5 +135,5 @@ def load(folder: Path) -> Run | None:
         return TypeAdapter(Run).validate_python(
             {**manifest["run"], **tables, "census": census, "folder": folder}
         )
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return None

@@ -1,7 +1,5 @@
 """What was measured: one step, and the change from the suspect to its fix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path

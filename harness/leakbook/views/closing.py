@@ -1,7 +1,5 @@
 """What a page ends with: the user's notes, and the command that writes it again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from leakbook.case.privacy import is_nearby

@@ -1,7 +1,5 @@
 """Suspects, bisection and revert, on a page or in a terminal: which commit did it?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The suspect beside its fix: did it work?"""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What grows with each step: types, collections, resources and the user's gauges."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple

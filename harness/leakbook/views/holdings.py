@@ -1,7 +1,5 @@
 """Answers about a saved heap, on a page or in a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Literal

@@ -1,7 +1,5 @@
 """One run of one variant: is there a leak?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING

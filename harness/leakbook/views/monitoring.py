@@ -1,7 +1,5 @@
 """The rate across commits and days: does it stay fixed?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime

@@ -1,7 +1,5 @@
 """The text of a pull request, or of a bug report while there is no fix. It is never posted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The regression test, and how it fared on each variant."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Who holds the memory?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path

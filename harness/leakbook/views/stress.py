@@ -1,7 +1,5 @@
 """Long runs on the stock allocator, concurrent steps and a whole command: does it hold?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

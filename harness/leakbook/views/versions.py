@@ -1,7 +1,5 @@
 """Variants side by side, on a page or in a terminal: which of them leak?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """A watched program: the verdict, what grew, what holds most now, and how to go on from there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING

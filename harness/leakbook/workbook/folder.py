@@ -1,7 +1,5 @@
 """A report's folder. Only leakbook's own files are replaced, and only once their successors are whole."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -54,7 +52,7 @@ class ReportFolder:
                     f"{FORMAT}. Upgrade leakbook, or choose another folder with --out."
                 )
             return TypeAdapter(Manifest).validate_python(saved)
-        except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
+        except FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError:
             return Manifest()
 
     def require_room_for(self, names: Iterable[str]) -> None:

@@ -1,7 +1,5 @@
 """One kernel, in this interpreter, that papermill runs every notebook of a report in."""
 
-from __future__ import annotations
-
 import ast
 import json
 import os

@@ -1,7 +1,5 @@
 """JupyterLab, on this interpreter's kernel and one case."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

@@ -1,7 +1,5 @@
 """Where the notebooks are. A case's own copies win over those that come with leakbook."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import nbformat

@@ -1,7 +1,5 @@
 """Takes a page's files from its executed notebook: charts, attachments and the images that cells link."""
 
-from __future__ import annotations
-
 import base64
 import itertools
 import mimetypes

@@ -1,7 +1,5 @@
 """Measures, side by side, the runs that the notebooks are about to ask for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Set
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Runs the watch notebook on a recording, and publishes its page."""
 
-from __future__ import annotations
-
 import time
 from datetime import UTC, datetime
 from functools import partial

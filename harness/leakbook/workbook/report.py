@@ -1,7 +1,5 @@
 """Runs the notebooks of a case, and publishes their pages."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Collection, Mapping, Sequence

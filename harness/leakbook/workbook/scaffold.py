@@ -1,7 +1,5 @@
 """A new case."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

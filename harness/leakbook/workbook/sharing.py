@@ -1,7 +1,5 @@
 """Takes this machine's paths, and the credentials in URLs, out of an executed notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

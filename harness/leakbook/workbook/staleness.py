@@ -1,7 +1,5 @@
 """Whether a page from an earlier run of the report still holds."""
 
-from __future__ import annotations
-
 from leakbook.case.subject import Subject
 from leakbook.environments import variants
 from leakbook.environments.cache import digest

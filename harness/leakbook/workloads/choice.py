@@ -1,7 +1,5 @@
 """The workload that a case names."""
 
-from __future__ import annotations
-
 from leakbook.case.settings import Case
 from leakbook.model.contracts import Workload
 from leakbook.workloads.load import Requests, Tool

@@ -1,7 +1,5 @@
 """Makes a command of the user's run in the variant's environment."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A program under its own traffic: one that is running already, or one that leakbook starts."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal
@@ -101,7 +99,7 @@ class RunningProgram(LiveProgram):
                 )
             time.sleep(max(min(first.create_time() + YOUNGEST_SECONDS - time.time(), YOUNGEST_SECONDS), 0))
             self.enter(first)
-        except (psutil.AccessDenied, PermissionError):
+        except psutil.AccessDenied, PermissionError:
             raise CannotEnter(pid, "may not be read by this user") from None
         except GONE:
             raise CaseError(

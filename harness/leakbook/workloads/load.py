@@ -1,7 +1,5 @@
 """Two ways to send requests to a server: leakbook's own, and an outside tool such as k6."""
 
-from __future__ import annotations
-
 import re
 import select
 import socket

@@ -1,24 +1,19 @@
 """Joins the heaps of several processes. Forks share addresses, so the top bits say whose each one is."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from leakbook.model.contracts import Watch
 from leakbook.model.graph import ROOT, Column, HeapGraph
 
-Name = TypeVar("Name", bound=Hashable)
-
 ADDRESS_BITS = 52
 NODE_COLUMNS = ("address", "kind", "size", "entries", "traced", "stack", "hidden")
 EDGE_COLUMNS = ("source", "target", "label", "rank")
 
 
-def numbered(names: Sequence[Name], known: dict[Name, int]) -> Column:
+def numbered[Name: Hashable](names: Sequence[Name], known: dict[Name, int]) -> Column:
     """Each name's place among the known, which it joins. Index -1 stays -1."""
     return np.array([*(known.setdefault(name, len(known)) for name in names), -1], np.int32)
 

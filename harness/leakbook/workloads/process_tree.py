@@ -1,7 +1,5 @@
 """A program's processes and worker threads, inspected as one."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter
@@ -9,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 
@@ -27,8 +24,6 @@ from leakbook.model.contracts import (
 )
 from leakbook.model.results import RESOURCES, Frame, Stack
 from leakbook.model.samples import Table
-
-Answer = TypeVar("Answer")
 
 IDLE_SHARE = 0.02
 """Of the most that any process gained. A traced snapshot of one that gained less would be wasted."""
@@ -83,7 +78,7 @@ class ProcessTree:
     def add(self, channel: Channel, *, is_child: bool = False) -> None:
         self.members.append(Member(channel, self.host.inspect(channel), is_child))
 
-    def ask(
+    def ask[Answer](
         self,
         members: Iterable[Member],
         question: Callable[[Member], Answer],

@@ -1,7 +1,5 @@
 """A scenario file, whose step function the probe calls itself."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

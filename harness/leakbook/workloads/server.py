@@ -1,7 +1,5 @@
 """The user's server, started unmodified on a free loopback port. One step is one request."""
 
-from __future__ import annotations
-
 import socket
 import time
 from collections.abc import Callable, Sequence

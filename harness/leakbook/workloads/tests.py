@@ -1,7 +1,5 @@
 """The tests that a pytest node id selects. One step runs each once, with its fixtures."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Objects and bytes by type."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 import numpy as np
@@ -16,9 +14,9 @@ def count_by_type(graph: HeapGraph) -> tuple[Counter[str], Counter[str]]:
     objects, space = (np.bincount(graph.kind[1:], each, len(graph.kinds)) for each in (None, sizes))
     counts: Counter[str] = Counter()
     totals: Counter[str] = Counter()
-    for kind, count, total in zip(graph.kinds, objects.tolist(), space.tolist(), strict=True):
+    for kind, count, total in zip(graph.kinds, objects, space, strict=True):
         if count and kind.role != "block":
-            counts[kind.name] += count
+            counts[kind.name] += int(count)
             totals[kind.name] += int(total)
     return counts, totals
 

@@ -1,7 +1,5 @@
 """Puts each growth in the source's words: its holder, what it keeps, and by what mechanism."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import replace
@@ -125,14 +123,14 @@ class LeadBuilder:
         def plainness(index: int) -> tuple[int, int]:
             kind = graph.kinds[kinds[index]]
             frequent = growth.objects[kind.name] >= often or not len(growth.nodes)
-            is_entry = kinds[index] == self.top_kind
+            is_entry, place = kinds[index] == self.top_kind, int(first[index])
             if growth.resource:
-                return kind.role + "s" != growth.resource, first[index]
+                return kind.role + "s" != growth.resource, place
             if frequent and (kind.own or kind.role == "class") and not (growth.unheld and is_entry):
-                return 1, first[index]
+                return 1, place
             if kind.role == "block" or (growth.unheld and not frequent):
-                return 5 + (not frequent), first[index]
-            return (0 if growth.unheld else 2) if is_entry and frequent else 4 - frequent, first[index]
+                return 5 + (not frequent), place
+            return (0 if growth.unheld else 2) if is_entry and frequent else 4 - frequent, place
 
         best = int(nodes[first[min(range(len(kinds)), key=plainness)]]) if len(nodes) else self.anchor
         return (

@@ -3,8 +3,6 @@
 Addresses are reused, so nothing rests on one object's identity: each path's losses are set against its gains.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -68,7 +66,7 @@ class Growth:
 def counterparts(graph: HeapGraph, other: HeapGraph) -> Column:
     """For each node, the one in the other snapshot with its address and type; or -1."""
     by_address = np.argsort(other.address, kind="stable")
-    found = np.append(by_address, -1)[lookup(other.address[by_address], graph.address)]
+    found: Column = np.append(by_address, -1)[lookup(other.address[by_address], graph.address)]
     names: dict[str, int] = {}
     ours, theirs = (np.array([names.setdefault(k.name, len(names)) for k in g.kinds]) for g in (graph, other))
     found[(ours[graph.kind] != theirs[other.kind[found]]) | graph.hidden | other.hidden[found]] = -1

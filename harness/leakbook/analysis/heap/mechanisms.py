@@ -1,7 +1,5 @@
 """The ways that memory leaks, each with its usual remedy."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from leakbook.model.results import Finding

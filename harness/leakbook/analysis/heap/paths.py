@@ -1,7 +1,5 @@
 """Merges retaining paths that differ only in their indices, or in the length of a chain."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import takewhile

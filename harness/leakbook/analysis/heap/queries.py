@@ -1,7 +1,5 @@
 """Questions to one heap: why objects are alive, and what a holder alone keeps alive."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace

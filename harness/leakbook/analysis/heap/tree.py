@@ -1,7 +1,5 @@
 """One retaining path for every object: the shortest, over the most telling references."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,7 +79,7 @@ def build_tree(graph: HeapGraph, rank: Column | None = None) -> Tree:
     edge = np.full(count, UNHELD, np.int32)
     reached = np.zeros(count, bool)
     reached[ROOT] = True
-    order = [np.array([ROOT])]
+    order: list[Column] = [np.array([ROOT])]
 
     def spread(edges: Column, seeds: Column) -> None:
         # Everything reached so far acts as the root.

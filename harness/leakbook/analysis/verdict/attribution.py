@@ -1,7 +1,5 @@
 """Sets the leads against the whole run: which go on growing, which have stopped, and what they leave over."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Joins the findings that have one cause, and reads what cutting each of them proved."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

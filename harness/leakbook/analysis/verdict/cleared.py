@@ -1,7 +1,5 @@
 """Growth that could be taken for a leak, and which innocent kind it is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median

@@ -1,7 +1,5 @@
 """The rule for whole commands, which have no steps and no holders: only the trend of their RSS."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Puts a ruling and its evidence together as a result."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

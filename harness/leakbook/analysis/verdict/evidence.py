@@ -1,7 +1,5 @@
 """Was there enough of it? The steps and seconds that each verdict needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum, auto
 

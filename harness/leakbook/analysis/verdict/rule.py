@@ -1,7 +1,5 @@
 """Leak, no leak, or not yet known. docs/verdict.md says the same in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

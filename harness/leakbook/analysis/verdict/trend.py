@@ -1,7 +1,5 @@
 """How fast a series rises, judged by its floor: noise and sawteeth only ever add to what is in use."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Sequence

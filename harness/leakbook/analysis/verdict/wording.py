@@ -1,7 +1,5 @@
 """A ruling as a sentence, and the advice that goes with it. Nothing reads these back."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Whether a process may be entered. These checks only read, so one that fails has touched nothing."""
 
-from __future__ import annotations
-
 import os
 import re
 import signal

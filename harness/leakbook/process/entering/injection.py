@@ -6,8 +6,6 @@ wherever it is, so this waits for a safe place, and guards what the calls would 
 floating-point registers.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 import signal

@@ -1,7 +1,5 @@
 """Loads the recorder into a Node.js process through its inspector, and closes that again at once."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal

@@ -1,7 +1,5 @@
 """Runs a script in a Python process: by `sys.remote_exec` where there is one, and otherwise by injection."""
 
-from __future__ import annotations
-
 import socket
 import subprocess
 import sys

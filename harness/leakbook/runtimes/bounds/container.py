@@ -1,7 +1,5 @@
 """One container, as the source refers to it: what means it, measures it and shrinks it."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """What counts as a bound. A name never does: only a type that enforces one, or code that acts on one."""
 
-from __future__ import annotations
-
 import linecache
 import re
 from collections.abc import Iterator, Sequence

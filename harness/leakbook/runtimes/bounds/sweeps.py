@@ -1,7 +1,5 @@
 """Code that may empty a container later. In a watched process, no clock can be moved to find out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

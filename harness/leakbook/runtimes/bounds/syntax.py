@@ -1,7 +1,5 @@
 """Python and JavaScript source, seen through the few constructs that the two have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """CPython, measured through glibc's allocator and memray."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

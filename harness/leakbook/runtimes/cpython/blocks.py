@@ -5,8 +5,6 @@ by its header if it has one, and linked by whatever words in other blocks point 
 references, native payloads, and the cycles that the collector cannot see.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reads memray's capture files."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect
 from collections.abc import Iterable, Sequence

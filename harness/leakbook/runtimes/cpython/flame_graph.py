@@ -1,7 +1,5 @@
 """memray's flame graph of what leaked, with nothing in it that belongs to this machine."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Asks the Python probe for samples, snapshots and traces, and decodes its answers."""
 
-from __future__ import annotations
-
 import linecache
 import re
 import sys

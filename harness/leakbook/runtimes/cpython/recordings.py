@@ -1,7 +1,5 @@
 """Reads what the Python processes of one run of a command recorded."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from dataclasses import dataclass

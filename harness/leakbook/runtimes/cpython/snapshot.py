@@ -1,11 +1,8 @@
 """Decodes the Python probe's snapshot into the shared heap graph."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +11,6 @@ from leakbook.probe.python.heap import columns
 from leakbook.runtimes.cpython.capture import chunk_size
 from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.written_names import DYNAMIC_CLASS, DYNAMIC_FUNCTION, unwritten
-
-Item = TypeVar("Item")
 
 TABLES = ("dict", "set")
 NEVER_SHOWN = {
@@ -88,7 +83,7 @@ class Snapshot:
         self.graph = loosen_weak_tables(graph, raw["label"][kept])
 
 
-def distinct(items: list[Item]) -> tuple[list[Item], Column]:
+def distinct[Item](items: list[Item]) -> tuple[list[Item], Column]:
     """Without repeats, and where each of the items is now."""
     numbers: dict[Item, int] = {}
     positions = np.array([numbers.setdefault(item, len(numbers)) for item in items], np.int32)

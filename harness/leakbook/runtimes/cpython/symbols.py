@@ -1,7 +1,5 @@
 """Native function names, as their source spells them."""
 
-from __future__ import annotations
-
 import re
 
 from pydemumble import demangle  # type: ignore[import-untyped]

@@ -1,7 +1,5 @@
 """Allocation stacks. V8's profiler names only functions, so each line is read from the function's source."""
 
-from __future__ import annotations
-
 import json
 import linecache
 import re

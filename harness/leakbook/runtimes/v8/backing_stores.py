@@ -1,7 +1,5 @@
 """Folds V8's backing stores into the objects that own them, so that a container is one node."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leakbook.model.graph import ANY_ITEM, Column, Rank

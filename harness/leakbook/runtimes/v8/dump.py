@@ -1,7 +1,5 @@
 """A heap snapshot as V8 wrote it, in columns, and the ways to look things up in it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

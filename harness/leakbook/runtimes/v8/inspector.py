@@ -1,7 +1,5 @@
 """Asks the Node probe for samples, snapshots and traces, and decodes its answers."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

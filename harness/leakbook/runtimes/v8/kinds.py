@@ -1,7 +1,5 @@
 """Gives each object its constructor's name, and says what part it plays."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

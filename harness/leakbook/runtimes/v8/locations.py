@@ -1,7 +1,5 @@
 """Where a script comes from: its path, and the npm package that it belongs to."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reads a .heapsnapshot file a piece at a time, and checks it. The file's own `meta` gives the layout."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -52,7 +50,7 @@ def parse(path: Path) -> Dump:
             f"{path.name} is truncated. The program may have run out of memory or disk while it wrote the "
             "snapshot, or a copy was cut short. Save or copy it again."
         ) from None
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         raise StoreError(f"{path.name} is a damaged heap snapshot. Save or copy it again.") from None
 
 

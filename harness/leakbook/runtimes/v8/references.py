@@ -1,7 +1,5 @@
 """Names and ranks each reference as the source would have it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from itertools import compress

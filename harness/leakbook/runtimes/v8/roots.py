@@ -1,7 +1,5 @@
 """Starts each path where a reader would: at a module, the scenario's state, a global or a pending timer."""
 
-from __future__ import annotations
-
 from collections import Counter
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Node.js, measured through V8's own meters and profiler."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The program's code as a snapshot shows it: its scripts, and the names that are written in them."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property
 

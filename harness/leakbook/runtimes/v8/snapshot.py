@@ -1,7 +1,5 @@
 """Loads a V8 heap snapshot, from Node.js or Chrome, into the shared heap graph."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from leakbook.model.graph import ENGINE, ROOT, HeapGraph, Rank

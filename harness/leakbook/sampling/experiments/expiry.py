@@ -1,7 +1,5 @@
 """Moves the program's clock forward, rung by rung, to see whose entries expire and after how long."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

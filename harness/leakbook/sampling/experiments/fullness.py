@@ -1,7 +1,5 @@
 """Tries the eviction code of a bound that is too far to reach, by letting it read its container as full."""
 
-from __future__ import annotations
-
 import math
 
 from leakbook.analysis.leads import Lead

@@ -1,7 +1,5 @@
 """Keeps excused holders from growing, so that the meter shows exactly what else does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Pauses the steps. Growth that goes on follows the clock, and a holder that shrinks is a backlog."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import groupby
 

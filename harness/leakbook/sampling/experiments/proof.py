@@ -1,7 +1,5 @@
 """Takes from each suspected holder what some steps have added, and sees how much of the growth that frees."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Which experiments a decision calls for, and the result that follows from them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace

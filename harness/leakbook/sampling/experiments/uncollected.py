@@ -1,7 +1,5 @@
 """Runs with no forced collection. A collector is blind to the native memory that garbage holds."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Puts the judgements of a program's processes together as one result."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace

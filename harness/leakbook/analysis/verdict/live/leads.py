@@ -1,7 +1,5 @@
 """A recorded holder in a finding's words."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

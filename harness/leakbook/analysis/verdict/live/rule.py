@@ -1,7 +1,5 @@
 """Leak, no leak or not yet known, for one process. docs/watch.md says the same in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """One column of a recording, set against the traffic that the process had."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import accumulate, pairwise

@@ -1,7 +1,5 @@
 """A watched process's ruling as a sentence, and the advice that goes with it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 
