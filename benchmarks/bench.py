@@ -15,6 +15,7 @@ import histories
 from leakbook.environments.cache import built
 from leakbook.environments.python_env import with_packages
 from timing import Side, compare
+from watching import watch_rows
 
 HERE = Path(__file__).parent.resolve()
 BIN = Path(sys.executable).parent
@@ -211,6 +212,7 @@ GROUPS = {
     "scale": scale_rows,
     "history": history_rows,
     "interfaces": interface_rows,
+    "watch": watch_rows,
 }
 
 if __name__ == "__main__":

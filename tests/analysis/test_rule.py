@@ -11,6 +11,7 @@ from leakbook.analysis.verdict import thresholds
 from leakbook.analysis.verdict.attribution import Attribution
 from leakbook.analysis.verdict.conclusion import conclude
 from leakbook.analysis.verdict.evidence import End, Evidence
+from leakbook.analysis.verdict.live import thresholds as live_thresholds
 from leakbook.analysis.verdict.rule import judge
 from leakbook.analysis.verdict.wording import KEYWORDS, Spelling
 from leakbook.model.bounds import Bound, BoundKind, EvictionHint, Trigger
@@ -215,9 +216,10 @@ def test_a_run_that_stops_at_a_safe_count_of_descriptors_is_not_told_to_allow_mo
     assert conclude(judge(given), given, Spelling()).try_next == "Run it longer, with --steps 20000."
 
 
-def test_the_manual_names_every_threshold():
-    manual = set(re.findall(r"`([A-Z_]+)`", (REPOSITORY / "docs" / "verdict.md").read_text()))
-    assert manual == {name for name in vars(thresholds) if name.isupper()}
+@pytest.mark.parametrize(("page", "module"), [("verdict.md", thresholds), ("watch.md", live_thresholds)])
+def test_the_manual_names_every_threshold(page, module):
+    manual = set(re.findall(r"`([A-Z_]+)` \(", (REPOSITORY / "docs" / page).read_text()))
+    assert manual == {name for name in vars(module) if name.isupper()}
 
 
 def test_a_pool_whose_connections_come_and_go_is_not_accused():
