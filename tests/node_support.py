@@ -7,7 +7,7 @@ import pytest
 from support import conda, need
 
 
-@pytest.fixture(scope="session", params=["on PATH", "22", "24"])
+@pytest.fixture(scope="session", params=["on PATH", "20", "24"])
 def node(request):
     return need("node") if request.param == "on PATH" else str(conda(f"nodejs={request.param}") / "node")
 

@@ -218,7 +218,7 @@ def test_a_run_that_stops_at_a_safe_count_of_descriptors_is_not_told_to_allow_mo
 
 @pytest.mark.parametrize(("page", "module"), [("verdict.md", thresholds), ("watch.md", live_thresholds)])
 def test_the_manual_names_every_threshold(page, module):
-    manual = set(re.findall(r"`([A-Z_]+)` \(", (REPOSITORY / "docs" / page).read_text()))
+    manual = set(re.findall(r"`(?!LEAKBOOK|PYTHON|NODE)([A-Z_]+)`", (REPOSITORY / "docs" / page).read_text()))
     assert manual == {name for name in vars(module) if name.isupper()}
 
 

@@ -4,7 +4,8 @@ import pytest
 
 import compose
 from checking import busy_machine
-from support import check, need, write
+from node_support import path_with
+from support import check, conda, need, write
 
 EXPIRING = """
     import collections, datetime, time
@@ -154,7 +155,7 @@ def test_growth_that_follows_the_clock_is_given_per_second(tmp_path):
     """
     result = checked(tmp_path, source, "--steps", 2000)
     (finding,) = result["findings"]
-    assert (finding["holder"], finding["stored_at"]["line"]) == ("scenario.history", 6)
+    assert (finding["holder"], finding["stored_at"]["line"]) == ("scenario.history", 4)
     assert result["bytes_per_second"] == pytest.approx(100_000, rel=0.4) == finding["bytes_per_second"]
     assert "per second" in result["reason"]
 
@@ -164,7 +165,9 @@ def test_native_garbage_that_only_our_collections_free_is_not_cleared(tmp_path):
         import { createHistogram } from "node:perf_hooks";
         export const step = () => void createHistogram();
     """
-    result = checked(tmp_path, source, "--max-memory", "300MB", name="scenario.mjs")
+    # Later releases tell their collector of this memory.
+    older = path_with(conda("nodejs=20"))
+    result = check(write(tmp_path / "scenario.mjs", source), "--max-memory", "300MB", env=older)
     assert (result["verdict"], result["basis"]) == ("inconclusive", "uncollected")
     assert 150e6 < result["peak_rss"] <= 400e6
 

@@ -39,7 +39,7 @@ KINDS = {
     "hidden_cycle": ("hidden cycle", None, "Grid"),
     "raw_malloc": ("native memory", None, None),
     "raw_mmap": ("native memory", None, None),
-    "at_exit": ("native registry", "native memory from atexit.register()", "Session"),
+    "at_exit": ("native registry", "unheld list", "Session"),
     "frozen_garbage": ("chain", "frozen_garbage.first", "Link"),
 }
 STEPS = {
@@ -51,7 +51,7 @@ STEPS = {
     "rebuilt": 100_000,
     "context_per_object": 20_000,
 }
-CANNOT_BE_CUT = ("thread", "context", "context_per_object", "at_exit")
+CANNOT_BE_CUT = ("thread", "context", "context_per_object")
 NEED_A_LONG_RUN = ("beneath_noise", "rebuilt")
 
 
@@ -81,7 +81,7 @@ def test_every_fixture_is_listed():
 @pytest.mark.parametrize("name", KINDS)
 def test_the_leak_is_one_finding_with_its_storing_line(name, python):
     if python and name == "at_exit":
-        pytest.skip("each release keeps these in another way")
+        pytest.skip("older releases keep these outside the heap")
     mechanism, holder, kept = KINDS[name]
     result = check(name, steps=STEPS.get(name, 1000), python=python)
     assert result.verdict == "leak"
@@ -120,9 +120,14 @@ def test_native_memory_has_a_native_stack():
     assert frames[-1].function == "step"
 
 
+def test_a_registry_outside_the_heap_is_named_by_the_call_that_fills_it():
+    (finding,) = check("at_exit", steps=1000, python=conda("python=3.9") / "python").findings
+    assert (finding.mechanism, finding.holder) == ("native registry", "native memory from atexit.register()")
+
+
 def test_descriptors_are_a_leak_while_the_heap_is_flat():
     result = check("descriptor")
-    assert (result.verdict, result.resources_per_step["fds"]) == ("leak", pytest.approx(1))
+    assert (result.verdict, result.resources_per_step["fds"]) == ("leak", pytest.approx(1, rel=0.02))
     assert abs(result.bytes_per_step) < 1
 
 

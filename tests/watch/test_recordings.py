@@ -17,6 +17,7 @@ from support import leakbook, need, write
 
 SECONDS = 36
 TOKEN = "hunter2-8675309"
+KINDS = PYTHON_KINDS | NODE_KINDS
 pytestmark = pytest.mark.xdist_group("recordings")
 
 
@@ -27,7 +28,7 @@ def recorded(tmp_path_factory):
     for name in ("leakbook_recorder.py", "leakbook_recorder.cjs"):
         assert leakbook("recorder", name, cwd=folder).returncode == 0
     with ExitStack() as stack:
-        for name, kind in (PYTHON_KINDS | NODE_KINDS).items():
+        for name, kind in KINDS.items():
             env = os.environ | {"TOKEN": TOKEN, "LEAKBOOK_OUT": str(outs / name), "LEAKBOOK_AFTER": "0"}
             if name in NODE_KINDS:
                 write(folder / name, JAVASCRIPT.format(source=kind.source))
@@ -39,15 +40,17 @@ def recorded(tmp_path_factory):
             stack.callback(program.kill)
         deadline = time.monotonic() + 5 * SECONDS
         time.sleep(SECONDS)
-        while api.open_recording(outs / "native").verdict != "leak" and time.monotonic() < deadline:
-            time.sleep(2)  # a busy machine has given them less traffic
+        decidable = [name for name, kind in KINDS.items() if kind.verdict != "inconclusive"]
+        for name in decidable:
+            while api.open_recording(outs / name).verdict == "inconclusive" and time.monotonic() < deadline:
+                time.sleep(2)  # a busy machine has given them less traffic
     shutil.rmtree(folder)
     return outs
 
 
-@pytest.mark.parametrize("name", [*PYTHON_KINDS, *NODE_KINDS])
+@pytest.mark.parametrize("name", KINDS)
 def test_each_kind_gets_its_verdict_and_line(recorded, name):
-    kind, result = (PYTHON_KINDS | NODE_KINDS)[name], api.open_recording(recorded / name).result
+    kind, result = KINDS[name], api.open_recording(recorded / name).result
     assert (result.verdict, result.basis) == (kind.verdict, kind.basis or result.basis), result.reason
     assert bool(result.try_next) == (kind.verdict == "inconclusive")
     if kind.holder:
@@ -59,7 +62,7 @@ def test_each_kind_gets_its_verdict_and_line(recorded, name):
 
 def test_no_recording_holds_a_value(recorded):
     files = list(recorded.glob("*/*.jsonl"))
-    assert len(files) == len(PYTHON_KINDS | NODE_KINDS)
+    assert len(files) == len(KINDS)
     assert [file for file in files if TOKEN in file.read_text()] == []
 
 

@@ -125,7 +125,7 @@ class HeapGraph:
 
     def save(self, path: Path) -> None:
         """Stacks are left out: the findings keep the ones they cite."""
-        columns = {each.name: getattr(self, each.name) for each in fields(self) if each.type == "Column"}
+        columns = {each.name: getattr(self, each.name) for each in fields(self) if each.type is Column}
         kinds = [astuple(kind) for kind in self.kinds]
         names = {"kinds": kinds, "labels": self.labels}
         np.savez(path, names=np.frombuffer(json.dumps(names).encode(), np.uint8), **columns)

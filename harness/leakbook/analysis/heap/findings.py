@@ -206,6 +206,8 @@ class LeadBuilder:
             return growth.resource.removesuffix("s")
         if growth.only_hidden:
             return "native memory" if self.kept.role == "block" else "native registry"
+        if self.tree.edge[self.anchor] == UNHELD and not self.turn:
+            return "native registry"
         if self.turn:
             roles = {graph.kind_of(node).role for node in self.chain_nodes}
             if "traceback" in roles:

@@ -30,7 +30,7 @@ class Tree:
         return self.graph.labels[self.graph.label[self.edge[node]]] if self.edge[node] != UNHELD else ""
 
     def labels_of(self, nodes: Column) -> Column:
-        labels: Column = np.append(self.graph.label, UNNAMED)[self.edge[nodes]]
+        labels: Column = np.append(self.graph.label, np.int32(UNNAMED))[self.edge[nodes]]
         return labels
 
     def ancestry(self, node: int, top: int = ROOT) -> list[int]:
@@ -102,7 +102,7 @@ def build_tree(graph: HeapGraph, rank: Column | None = None) -> Tree:
     cycle = np.full(count, -1, np.int32)
     if not reached.all():
         spread(edges, unheld_heads(graph, edges, np.flatnonzero(~reached), cycle))
-    parent = np.append(graph.source, ROOT)[edge].astype(np.int32)
+    parent = np.append(graph.source, np.int32(ROOT))[edge].astype(np.int32)
     return Tree(graph, parent, edge, np.concatenate(order), cycle)
 
 

@@ -55,7 +55,7 @@ class Snapshot:
         by_alias = np.argsort(raw["alias"])
         self.parts = raw["alias"][by_alias]
         """The dicts, frames and cells that count with their owners."""
-        stands_for = np.append(lookup(address, raw["alias_of"][by_alias]), -1)
+        stands_for = np.append(lookup(address, raw["alias_of"][by_alias]), [-1])
         target[unknown] = stands_for[lookup(self.parts, raw["target"][unknown])]
 
         loose = (target < 0) & (rank == Rank.GUESSED)

@@ -11,4 +11,4 @@ def demangled(symbol: str) -> str:
     """memray reads C++ names. It takes Rust's older names for those, which leaves their escapes and hash."""
     if RUST_HASH.search(symbol):
         symbol = "_ZN" + "".join(f"{len(part)}{part}" for part in symbol.split("::")) + "E"
-    return str(demangle(symbol) or symbol) if symbol.startswith(("_Z", "_R")) else symbol
+    return RUST_HASH.sub("", demangle(symbol) or symbol) if symbol.startswith(("_Z", "_R")) else symbol
