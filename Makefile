@@ -6,6 +6,9 @@ INSTALLED := .venv/installed
 FLOORS := .venv/floors
 FLOOR_TESTS := tests/test_heaps.py tests/history/test_diffs.py tests/environments/test_parsing.py \
 	tests/environments/test_user_tools.py
+# The tests start Python a thousand times, and each start would compile again without bytecode.
+# They also wait on timers and servers, so one more worker than cores keeps the cores busy.
+PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n $$(($$(nproc) + 1)) --dist loadgroup
 
 # CASE is the name of a case under data/cases, or any target of the leakbook command.
 TARGET = $(shell test -d "data/cases/$(CASE)" && echo data/cases/)$(CASE)
@@ -32,10 +35,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests start leakbook a thousand times, and PYTHONDONTWRITEBYTECODE would have each start compile it.
 test: lint
-	$(BIN)/python -m compileall -q harness
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(PYTEST) -m "not long"
 
 # Every dependency at the oldest release that pyproject.toml allows.
 floors: $(INSTALLED)
@@ -46,6 +47,7 @@ floors: $(INSTALLED)
 	LEAKBOOK_RUNS=$(FLOORS)/runs $(FLOORS)/bin/leakbook report "$(TARGET)" --steps 300 --out $(FLOORS)/report
 
 score: $(INSTALLED)
+	$(PYTEST) -m long
 	$(BIN)/python benchmarks/score.py $(ONLY)
 	$(BIN)/python benchmarks/simulate.py
 	$(BIN)/python benchmarks/compose.py

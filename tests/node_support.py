@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from support import conda, need
+from support import conda, long, need
 
 
-@pytest.fixture(scope="session", params=["on PATH", "20", "24"])
+@pytest.fixture(scope="session", params=["on PATH", "20", long("24")])
 def node(request):
     return need("node") if request.param == "on PATH" else str(conda(f"nodejs={request.param}") / "node")
 

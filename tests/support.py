@@ -54,6 +54,10 @@ def need(program):
     return path
 
 
+def long(*values):
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 def conda(*specs):
     """The bin folder of a cached environment from conda-forge."""
     create = [need("micromamba"), "create", "--yes", "--quiet", "--channel", "conda-forge", *specs]

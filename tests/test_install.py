@@ -12,7 +12,7 @@ import pytest
 from uv import find_uv_bin
 
 from histories import git
-from support import CASES, REPOSITORY
+from support import CASES, REPOSITORY, long
 
 
 def uv(*arguments):
@@ -35,7 +35,7 @@ def from_a_git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
-@pytest.fixture(scope="module", params=[from_a_wheel, from_a_git_url])
+@pytest.fixture(scope="module", params=[from_a_wheel, long(from_a_git_url)])
 def command(request, tmp_path_factory):
     home = tmp_path_factory.mktemp("installed")
     uv("venv", "--python", sys.executable, home / "env")

@@ -118,6 +118,7 @@ def test_a_merge_of_two_innocent_branches_can_be_guilty(tmp_path):
     assert (result["first_bad"], outcomes(result)["commit"]) == (hashes[3], "gone")
 
 
+@pytest.mark.long
 def test_a_cache_that_is_still_filling_in_a_short_trial_is_not_blamed(tmp_path):
     unbounded = LEAKING.replace("bytearray(400)", "bytearray(40_000)")
     trim = "        if not len(open_carts) % 700:\n            open_carts.clear()\n        return len"

@@ -14,6 +14,7 @@ def test_aiohttp_cache_is_named_with_its_storing_line():
     assert (finding["stored_at"]["file"], finding["stored_at"]["line"]) == ("aiohttp/web_app.py", 548)
 
 
+@pytest.mark.long
 def test_aiohttp_fixed_release_is_clean():
     assert check(CASES / "aiohttp-not-found", "--variant", "fixed")["verdict"] == "no-leak"
 

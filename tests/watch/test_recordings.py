@@ -27,6 +27,7 @@ def recorded(tmp_path_factory):
     folder, outs = tmp_path_factory.mktemp("programs"), tmp_path_factory.mktemp("recordings")
     for name in ("leakbook_recorder.py", "leakbook_recorder.cjs"):
         assert leakbook("recorder", name, cwd=folder).returncode == 0
+    programs = {}
     with ExitStack() as stack:
         for name, kind in KINDS.items():
             env = os.environ | {"TOKEN": TOKEN, "LEAKBOOK_OUT": str(outs / name), "LEAKBOOK_AFTER": "0"}
@@ -36,14 +37,18 @@ def recorded(tmp_path_factory):
             else:
                 write(folder / f"a_{name}.py", PYTHON.format(source=kind.source))
                 command = [sys._base_executable, "leakbook_recorder.py", f"a_{name}.py"]
-            program = stack.enter_context(subprocess.Popen(command, cwd=folder, env=env))
-            stack.callback(program.kill)
+            programs[name] = stack.enter_context(subprocess.Popen(command, cwd=folder, env=env))
+            stack.callback(programs[name].kill)
         deadline = time.monotonic() + 5 * SECONDS
         time.sleep(SECONDS)
-        decidable = [name for name, kind in KINDS.items() if kind.verdict != "inconclusive"]
-        for name in decidable:
-            while api.open_recording(outs / name).verdict == "inconclusive" and time.monotonic() < deadline:
-                time.sleep(2)  # a busy machine has given them less traffic
+        while programs and time.monotonic() < deadline:  # a busy machine has given them less traffic
+            for name in list(programs):
+                if (
+                    KINDS[name].verdict == "inconclusive"
+                    or api.open_recording(outs / name).verdict != "inconclusive"
+                ):
+                    programs.pop(name).kill()
+            time.sleep(2)
     shutil.rmtree(folder)
     return outs
 

@@ -29,6 +29,7 @@ def printed_commands(out):
     return sorted(set(re.findall(r"(?:<code>|^)(leakbook \w+ [^<`\n]+)", text, re.M)))
 
 
+@pytest.mark.long
 def test_printed_commands_run_and_stale_pages_lose_their_say(tmp_path):
     case, out = tmp_path / "leaks/checkout", tmp_path / "reports/checkout"
     shop_case(case, WHOLE_FIX, extra="[stress]\nconcurrency = 1\n")

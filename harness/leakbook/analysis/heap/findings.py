@@ -206,7 +206,7 @@ class LeadBuilder:
             return growth.resource.removesuffix("s")
         if growth.only_hidden:
             return "native memory" if self.kept.role == "block" else "native registry"
-        if self.tree.edge[self.anchor] == UNHELD and not self.turn:
+        if self.tree.edge[self.anchor] == UNHELD and not (self.turn or any(implied)):
             return "native registry"
         if self.turn:
             roles = {graph.kind_of(node).role for node in self.chain_nodes}

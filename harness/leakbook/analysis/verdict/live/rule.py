@@ -172,7 +172,8 @@ class Judgement:
             if shape.gain < noise or series.per_second <= self.allowed:
                 continue
             objects = series_of(self.samples, recording.OBJECTS, self.first_row, is_exact=False)
-            may_be_garbage = objects.shape.gain > usual.MANY_ENTRIES and not self.has_collected
+            has_more_objects = objects.shape.gain > usual.MANY_ENTRIES and not objects.slowing
+            may_be_garbage = has_more_objects and not self.has_collected
             if self.is_beyond_a_cache(series, least) and not (explained or may_be_garbage):
                 yield Ruling("leak", "memory", meter=name)
             else:
