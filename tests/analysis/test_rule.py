@@ -101,6 +101,15 @@ TABLE = {
         "leak",
         "holder",
     ),
+    "a working list that happens to rise": (
+        {
+            "leads": [lead("scratch", 0.002)],
+            "scratch": lambda step: step // 500 + step // 500 % 2 * 300,
+            "live": noise(500_000),
+        },
+        "inconclusive",
+        "too short to accuse",
+    ),
     "no holder, with time left": ({"live": times(100)}, "inconclusive", "no holder"),
     "no holder, to the end": ({"live": times(100), "end": End.TIME}, "leak", "memory"),
     "no holder, less than a native cache": (

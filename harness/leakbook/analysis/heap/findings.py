@@ -83,7 +83,7 @@ class LeadBuilder:
             return self.kept.role == "builtin" and self.kept.name.startswith("(")
         # An extension that leaks from the same allocator leaves a block for most steps, and the runtime none.
         is_scarce = len(growth.tops) < max(FEWEST, steps / 2)
-        return growth.only_hidden and self.kept.name == RUNTIME_BLOCK and is_scarce
+        return (growth.only_hidden or growth.unheld) and self.kept.name == RUNTIME_BLOCK and is_scarce
 
     @property
     def hangs_from_unheld(self) -> bool:
@@ -112,6 +112,13 @@ class LeadBuilder:
         nodes = growth.nodes if len(growth.nodes) else self.last_items()
         if self.only_swells:
             return int(growth.tops[0]) if growth.slot and len(growth.tops) else self.anchor
+        # A table that the runtime has outgrown, or has yet to fill, points to things that it does not keep.
+        if (
+            growth.unheld
+            and graph.kinds[self.top_kind].name == RUNTIME_BLOCK
+            and 0 < len(growth.tops) < FEWEST
+        ):
+            return int(growth.tops[graph.kind[growth.tops] == self.top_kind][0])
         if not growth.unheld and not graph.hidden[nodes].all():
             nodes = nodes[~graph.hidden[nodes]]
         kinds, first = np.unique(graph.kind[nodes], return_index=True)
@@ -406,9 +413,7 @@ class LeadBuilder:
             return Lead(finding, link=(paths.as_written(link), self.nearby_code()) if link else None)
         callee = CALLEE.search(origin[0].source) if origin else None
         top = self.graph.kinds[self.top_kind]
-        # A table that the runtime has outgrown still has pointers to what it held.
-        is_table = top.name == RUNTIME_BLOCK and len(self.growth.tops) < FEWEST
-        if top.role == "block" and callee and not is_table:
+        if top.role == "block" and callee:
             holder = f"native memory from {callee[1]}()"
             finding = replace(finding, holder=holder, path=(holder, ANY_ITEM), mechanism="native registry")
             return Lead(with_site(finding, origin, inferred=False))

@@ -1,5 +1,6 @@
 """Leak, no leak, or not yet known. docs/verdict.md says the same in words."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -53,10 +54,23 @@ def growing_holders(evidence: Evidence) -> Iterator[Ruling]:
             yield Ruling("inconclusive", "backlog", lead)
         elif hint := next(hints, None):
             yield Ruling("inconclusive", "eviction not seen", lead, hint=hint)
-        elif not (evidence.is_enough_to_accuse and has_gained_enough(lead, evidence)):
+        elif may_be_chance(lead, seen) or not (
+            evidence.is_enough_to_accuse and has_gained_enough(lead, evidence)
+        ):
             yield Ruling("inconclusive", "too short to accuse", lead)
         else:
             yield Ruling("leak", "holder", lead)
+
+
+def may_be_chance(lead: Lead, seen: Attribution) -> bool:
+    """A working list, whose length goes up and down, can be caught rising a few times in a row."""
+    if not lead.entries or lead.finding.entries_per_step <= 0:
+        return False
+    held = lead.entries * lead.finding.bytes_per_step / lead.finding.entries_per_step
+    if held > limit.NOISE_MULTIPLE * seen.largest_fall(column.LIVE):
+        return False
+    lengths = [each for each in seen.samples.get(lead.column, ()) if not math.isnan(each)]
+    return len(lengths) < limit.BLOCKS or lead.gained < limit.NOISE_MULTIPLE * seen.largest_fall(lead.column)
 
 
 def has_gained_enough(lead: Lead, evidence: Evidence) -> bool:

@@ -62,7 +62,7 @@ def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGr
     node[hidden] = len(graph) + np.arange(hidden.sum())
     is_part = lookup(snapshot.parts, blocks.address + (8 * header).astype(np.uint64)) >= 0
     # Memory that was never written may look like a header by chance, but not like the same one twice.
-    is_lone = np.bincount(type_index + 1)[type_index + 1] == 1
+    is_lone = np.bincount(type_index + 1, hidden)[type_index + 1] == 1
     is_raw = is_part | is_lone | (type_index < 0)
     used, which = np.unique(
         np.select([blocks.mapped, is_raw & blocks.pythons, is_raw], [-2, -3, -1], type_index)[hidden],
