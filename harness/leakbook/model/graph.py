@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from leakbook.model.results import Stack
 
 Column = NDArray[Any]
+"""Index at most two deep in one expression: mypy tries every overload at each level, which takes minutes."""
 
 ROOT = 0
 UNNAMED = 0

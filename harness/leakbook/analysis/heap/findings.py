@@ -232,7 +232,8 @@ class LeadBuilder:
         container = top if growth.slot else graph.kind_of(self.anchor)
         if container.role in ("cache", "buffer") or self.only_swells:
             return "cache" if container.role == "cache" else "buffer"
-        if len(growth.tops) and graph.rank[self.tree.edge[growth.tops[0]]] == Rank.WEAK_KEYED:
+        first_edge = self.tree.edge[growth.tops[:1]]
+        if Rank.WEAK_KEYED in graph.rank[first_edge]:
             return "weak dictionary"
         if self.kept.role == "class":
             return "class"
@@ -247,7 +248,8 @@ class LeadBuilder:
     def wrap_functions(self, nodes: Column) -> bool:
         """Most are a callback with its options: a record of the runtime's own, that refers to a function."""
         graph = self.graph
-        records = nodes[~np.array([kind.own for kind in graph.kinds])[graph.kind[nodes]]]
+        is_own = np.array([kind.own for kind in graph.kinds])[graph.kind[nodes]]
+        records = nodes[~is_own]
         calling = graph.source[graph.has_role("function")[graph.target] & (graph.label != UNNAMED)]
         return bool(np.isin(records, calling).sum() > len(nodes) / 2)
 

@@ -98,7 +98,8 @@ class Side:
         self.tree, self.graph, self.keys = tree, tree.graph, keys
         self.path_of = Paths(tree).of
         self.nodes = tree.order[changed[tree.order]]
-        self.tops = self.nodes[~changed[tree.parent[self.nodes]]]
+        parents = tree.parent[self.nodes]
+        self.tops = self.nodes[~changed[parents]]
         top = np.arange(len(changed), dtype=np.int32)
         top[self.nodes] = tree.parent[self.nodes]
         top[self.tops] = self.tops

@@ -87,7 +87,8 @@ class Queries:
             for label in np.unique(graph.label[edges]).tolist():
                 for text in (texts[label], f" → {texts[label]}") if label != UNNAMED else ():
                     if rest.startswith(text) and rest[len(text) : len(text) + 1] in ("", ".", "[", " "):
-                        targets = np.unique(graph.target[edges[graph.label[edges] == label]])
+                        labelled = edges[graph.label[edges] == label]
+                        targets = np.unique(graph.target[labelled])
                         if rest == text:
                             found.append(targets)
                         else:
@@ -142,7 +143,8 @@ class Queries:
         total, parent = self.subtree_sizes(), self.tree.parent
         large = np.flatnonzero(total >= total.max() * SMALLEST_CANDIDATE)[::-1]
         large = large[large != ROOT]
-        only_the_way = large[total[large] > PASSED_THROUGH * total[parent[large]]]
+        of_parents = total[parent[large]]
+        only_the_way = large[total[large] > PASSED_THROUGH * of_parents]
         same_kind = self.graph.kind[only_the_way] == self.graph.kind[parent[only_the_way]]
         links_of_chain = only_the_way[same_kind & self.graph.has_role("")[only_the_way]]
         skipped = np.append(parent[np.setdiff1d(only_the_way, links_of_chain)], links_of_chain)

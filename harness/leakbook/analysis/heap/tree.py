@@ -27,7 +27,8 @@ class Tree:
     """Numbers the cycles among objects that no root reaches; -1 elsewhere."""
 
     def label(self, node: int) -> str:
-        return self.graph.labels[self.graph.label[self.edge[node]]] if self.edge[node] != UNHELD else ""
+        edge = int(self.edge[node])
+        return self.graph.labels[int(self.graph.label[edge])] if edge != UNHELD else ""
 
     def labels_of(self, nodes: Column) -> Column:
         labels: Column = np.append(self.graph.label, np.int32(UNNAMED))[self.edge[nodes]]
@@ -97,7 +98,8 @@ def build_tree(graph: HeapGraph, rank: Column | None = None) -> Tree:
     for tier in Rank:
         if tier == Rank.NAMED or (rank[edges] == tier).any():
             spread(edges[rank[edges] <= tier], edges[:0])
-            edges = edges[~reached[graph.target[edges]]]
+            is_spent = reached[graph.target[edges]]
+            edges = edges[~is_spent]
 
     cycle = np.full(count, -1, np.int32)
     if not reached.all():
@@ -129,5 +131,6 @@ def unheld_heads(graph: HeapGraph, edges: Column, unreached: Column, cycle: Colu
     kind = graph.kind[unreached]
     best_first = np.lexsort((by_name[kind], plainness[kind]))
     heads = best_first[np.unique(part[best_first], return_index=True)[1]]
-    chosen: Column = unreached[heads[~held[part[heads]]]]
+    is_held = held[part[heads]]
+    chosen: Column = unreached[heads[~is_held]]
     return chosen

@@ -31,7 +31,8 @@ class Stores:
         """Owners and their stores, in order of store. One that several objects share stays as it is."""
         dump = self.dump
         edges = dump.edges_called(name)
-        edges = edges[dump.of_type("object", "closure")[dump.source[edges]]]
+        is_owned = dump.of_type("object", "closure")[dump.source[edges]]
+        edges = edges[is_owned]
         stores = dump.target[edges]
         unclaimed = dump.of_type("array", "hidden", "native", "code")[stores] & (self.owner[stores] == stores)
         own = unclaimed & (np.bincount(stores, minlength=len(dump))[stores] == 1) & (stores != 0)
@@ -69,14 +70,13 @@ class Stores:
 
         # A dictionary lists its keys and its values. The owner lists only the values.
         properties = references.properties
-        values = self.count(dump.source[properties[dump.is_string[dump.target[properties]]]])
+        values = self.count(dump.source[dump.leading_to(dump.is_string, properties)])
         keys = self.count(dump.source[inner[is_text]])[stores] - values[owners]
         is_dictionary = dump.of_type("array")[stores]
         self.size[owners[~is_dictionary]] += dump.size[stores[~is_dictionary]]
         owners, stores, keys = owners[is_dictionary], stores[is_dictionary], keys[is_dictionary]
-        unnamed = self.count(
-            dump.source[properties[references.label[properties] == references.number(ANY_PROPERTY)]]
-        )
+        is_unnamed = references.label[properties] == references.number(ANY_PROPERTY)
+        unnamed = self.count(dump.source[properties[is_unnamed]])
         unnamed[owners] = 0
         self.entries += unnamed.astype(np.int32)
         self.weigh(owners, stores, np.maximum(keys, 0), WORDS_PER_ENTRY["properties"])
@@ -86,7 +86,7 @@ class Stores:
         dump, references = self.dump, self.references
         owners, stores = self.claim("table")
         inner = dump.edges_from(stores)
-        inner = inner[~dump.is_bookkeeping[dump.target[inner]]]
+        inner = dump.leading_to(~dump.is_bookkeeping, inner)
         table = np.searchsorted(stores, dump.source[inner])
         slot = dump.slot_numbers(inner)
         is_weak = self.loosen_weak_tables(inner, slot)[stores] | dump.called("WeakMap", "WeakSet")[owners]
@@ -105,8 +105,9 @@ class Stores:
 
         references.label[inner] = references.number(ANY_ITEM)
         values = np.flatnonzero(follows_key & (part == 1))
-        values = values[dump.of_type("string")[dump.target[inner[values - 1]]]]
-        keys = dump.name[dump.target[inner[values - 1]]]
+        key_nodes = dump.target[inner[values - 1]]
+        is_text = dump.of_type("string")[key_nodes]
+        values, keys = values[is_text], dump.name[key_nodes[is_text]]
         shown = references.is_written(keys)
         references.label[inner[values[shown]]] = references.spell(keys[shown], as_key)
 
@@ -132,6 +133,5 @@ class Stores:
         """The lists that V8 and native code keep for themselves."""
         dump = self.dump
         edges = dump.edges_from(np.flatnonzero(dump.of_type("array", "synthetic", "native")))
-        self.entries += self.count(dump.source[edges[self.references.rank[edges] != DROPPED]]).astype(
-            np.int32
-        )
+        edges = edges[self.references.rank[edges] != DROPPED]
+        self.entries += self.count(dump.source[edges]).astype(np.int32)

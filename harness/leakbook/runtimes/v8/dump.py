@@ -117,6 +117,12 @@ class Dump:
         mask: Column = marked(len(self.strings), names)[self.name] & ~self.is_string
         return mask
 
+    def leading_to(self, is_wanted: Column, edges: Column) -> Column:
+        """Those of the edges whose targets are marked."""
+        targets = self.target[edges]
+        chosen: Column = edges[is_wanted[targets]]
+        return chosen
+
     def edges_from(self, nodes: Column) -> Column:
         counts = self.first_edge[nodes + 1] - self.first_edge[nodes]
         edges: Column = np.repeat(self.first_edge[nodes] - np.cumsum(counts, dtype=np.int32) + counts, counts)

@@ -104,16 +104,17 @@ class References:
         """V8 names a function's variables but not a block's. If each holds an object, their order tells."""
         dump = self.dump
         edges = dump.edges_from(np.flatnonzero(dump.is_scope))
-        edges = edges[dump.edges_of_type("hidden")[edges] & ~dump.is_bookkeeping[dump.target[edges]]]
+        edges = dump.leading_to(~dump.is_bookkeeping, edges[dump.edges_of_type("hidden")[edges]])
         self.label[edges] = self.number("closure variable")
         scope = dump.source[edges]
         info = dump.field("scope_info")[scope]
         names = dump.edges_from(np.unique(info[info != NOWHERE]))
-        names = names[dump.edges_of_type("hidden")[names] & dump.is_string[dump.target[names]]]
+        names = dump.leading_to(dump.is_string, names[dump.edges_of_type("hidden")[names]])
         first_name, last_name = (dump.source[names].searchsorted(info, side) for side in SIDES)
         first, last = (scope.searchsorted(scope, side) for side in SIDES)
         known = np.flatnonzero(last - first == last_name - first_name)
-        texts = dump.name[dump.target[names[first_name[known] + known - first[known]]]]
+        naming = names[first_name[known] + known - first[known]]
+        texts = dump.name[dump.target[naming]]
         self.label[edges[known]] = self.spell(texts, self.as_variable)
 
     def rank_all(self) -> None:
@@ -131,7 +132,8 @@ class References:
         rank[weak] = DROPPED
         # Every object points to its shape and prototype. The oldest speaks for them all.
         shared = np.flatnonzero(to_engine & ~weak)
-        shared = shared[dump.of_type("object", "closure", "string", "concatenated string")[source[shared]]]
+        is_value = dump.of_type("object", "closure", "string", "concatenated string")[source[shared]]
+        shared = shared[is_value]
         age, oldest = dump.id[source[shared]], np.full(len(dump), np.iinfo(np.uint32).max, np.uint32)
         np.minimum.at(oldest, target[shared], age)
         rank[shared[age != oldest[target[shared]]]] = DROPPED
@@ -142,13 +144,13 @@ class References:
         self.rank[dump.edges_from(np.flatnonzero(dump.of_type("synthetic")))] = Rank.GUESSED
         tops = dump.edges_from(np.array([ROOT]))
         self.label[tops] = self.number(NATIVE)
-        lists = tops[dump.called("(GC roots)", types=("synthetic",))[dump.target[tops]]]
+        lists = dump.leading_to(dump.called("(GC roots)", types=("synthetic",)), tops)
         self.rank[lists], self.label[lists] = Rank.STACK, UNNAMED
         to_lists = dump.edges_from(dump.target[lists])
         self.label[to_lists] = self.number(INTERNALS)
         weak_tables = dump.called(*WEAK_TABLES, types=("synthetic",))
         self.rank[dump.edges_from(np.flatnonzero(weak_tables))] = DROPPED
-        to_handles = to_lists[dump.called(*NATIVE_HOLDERS, types=("synthetic",))[dump.target[to_lists]]]
+        to_handles = dump.leading_to(dump.called(*NATIVE_HOLDERS, types=("synthetic",)), to_lists)
         self.rank[to_handles], self.label[to_handles] = Rank.STACK, self.number(NATIVE)
         handles = dump.edges_from(dump.target[to_handles])
         self.label[handles] = self.number(ANY_ITEM)

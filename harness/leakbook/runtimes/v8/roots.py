@@ -61,8 +61,10 @@ class Roots:
         is_scope = np.append(dump.is_scope, False)
         previous = dump.field("previous")
         outermost = np.where(is_scope[previous], previous, np.arange(len(previous), dtype=np.int32))
+        scopes = np.flatnonzero(dump.is_scope)
         for _ in range(8):  # each round doubles the depth
-            outermost[:-1][dump.is_scope] = outermost[outermost[:-1][dump.is_scope]]
+            further = outermost[outermost[scopes]]
+            outermost[scopes] = further
         scope = outermost[dump.field("context")[scripts.functions]]
         script = np.full(len(previous), NOWHERE, np.int32)
         script[scope] = scripts.of_function[scripts.functions]

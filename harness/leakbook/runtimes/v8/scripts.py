@@ -60,7 +60,8 @@ class Scripts:
         tables = pools | dump.called("(Read-only roots)", types=("synthetic",))
         tables[constants[dump.of_type("array")[constants]]] = True
         held = dump.target[dump.edges_from(np.flatnonzero(tables))]
-        literals = marked(len(dump.strings), dump.name[held[dump.is_string[held]]])
+        strings = held[dump.is_string[held]]
+        literals = marked(len(dump.strings), dump.name[strings])
         for position in np.flatnonzero(literals).tolist() if self.generated_words else ():
             literals[position] = not self.is_generated(dump.strings[position])
         return literals
@@ -97,7 +98,8 @@ class Scripts:
         level = dump.field("source")[scripts]
         while len(level := np.unique(level[(level != NOWHERE) & ~seen[level]])):
             seen[level] = True
-            level = np.concatenate([half[level[is_joined[level]]] for half in halves])
+            joined = level[is_joined[level]]
+            level = np.concatenate([half[joined] for half in halves])
         return np.flatnonzero(seen & ~is_joined)
 
     def is_generated(self, text: str) -> bool:
