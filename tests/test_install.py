@@ -58,6 +58,7 @@ def test_init_check_and_report(command, tmp_path):
     assert all((tmp_path / "reports/case" / each["page"]).is_file() for each in phases)
 
 
+@pytest.mark.long
 def test_a_real_leak_in_an_environment_of_its_own(command, tmp_path):
     shutil.copytree(CASES / "aiohttp-not-found", tmp_path / "case")
     (fix,) = run(command, tmp_path, "report", "case", "--phase", "fix_design", "--steps", "300")["phases"]

@@ -151,6 +151,7 @@ def test_the_marker_fails_on_all_but_a_clean_verdict(tmp_path):
     assert "6 failed, 2 passed, 1 skipped, 1 xfailed" in output
 
 
+@pytest.mark.long
 def test_a_suite_is_checked_only_when_asked(tmp_path):
     source = "kept = []\ndef test_it(): kept.append(bytearray(500))"
     assert run_pytest(tmp_path, source)[0] == {"test_it": ""}

@@ -7,7 +7,7 @@ import pytest
 
 from histories import CLEAN, LEAKING, SCENARIO, git, long_history, make_history, state_of
 from indexes import PACKAGE, publish
-from support import leakbook, need, write
+from support import leakbook, long, need, write
 
 MODULE = "shop.py"
 RELEASING = LEAKING.replace("        return len", "        open_carts.remove(cart)\n        return len")
@@ -173,7 +173,7 @@ def test_releases_come_from_the_users_index_without_yanked_ones_or_pre_releases(
     assert "did not import the installed" in bisect(tmp_path / "shadowed", *arguments, env=env)["error"]
 
 
-@pytest.mark.parametrize(("place", "specifier"), [("repo/leaks", "../index.js"), ("elsewhere", "shop")])
+@pytest.mark.parametrize(("place", "specifier"), [("repo/leaks", "../index.js"), long("elsewhere", "shop")])
 def test_commits_of_a_node_project(tmp_path, place, specifier):
     need("node")
     module = "const carts = new Set();\nclass Cart { items = new Array(100).fill(0); }\n"
@@ -194,6 +194,7 @@ def test_commits_of_a_node_project(tmp_path, place, specifier):
     assert (result["first_bad"], outcomes(result)["commit"]) == (hashes[1], "gone")
 
 
+@pytest.mark.long
 def test_the_pages_show_counts_and_the_commit_even_from_a_ref_that_looks_like_a_number(tmp_path):
     subject = "Keep <b>carts</b> __open__"
     hashes = make_history(

@@ -160,6 +160,7 @@ def test_growth_that_follows_the_clock_is_given_per_second(tmp_path):
     assert "per second" in result["reason"]
 
 
+@pytest.mark.long
 def test_native_garbage_that_only_our_collections_free_is_not_cleared(tmp_path):
     source = """
         import { createHistogram } from "node:perf_hooks";

@@ -57,7 +57,7 @@ CANNOT_BE_CUT = ("thread", "context", "context_per_object")
 NEED_A_LONG_RUN = ("beneath_noise", "rebuilt")
 
 
-@pytest.fixture(scope="module", params=[None, long("3.9"), "3.15"], ids=["ours", "3.9", "3.15"])
+@pytest.fixture(scope="module", params=[long(None), long("3.9"), "3.15"], ids=["ours", "3.9", "3.15"])
 def python(request):
     """Also the oldest Python that can be measured, and the newest."""
     return request.param and conda(f"python={request.param}") / "python"

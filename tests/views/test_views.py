@@ -53,6 +53,7 @@ def test_documented_example_runs(monkeypatch):
     assert leakbook.load().case.folder == CASES / "agent-terminate"
 
 
+@pytest.mark.long
 def test_partial_fix_is_called_partial(tmp_path):
     case = load(shop_case(tmp_path, PARTIAL_FIX))
     fix = case.fix()

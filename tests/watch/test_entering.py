@@ -272,7 +272,7 @@ def test_a_command_gets_its_input_and_signals_and_keeps_its_output_off_the_json(
         import signal, sys, time
         signal.signal(signal.SIGHUP, lambda *_: sys.exit(print("hung up")))
         print("got", input(), flush=True)
-        time.sleep(600)
+        while True: time.sleep(0.1)
     """
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command = (

@@ -109,6 +109,7 @@ def test_a_regression_heads_the_index_with_a_command_that_finds_it(tmp_path):
     assert f"leakbook report . --phase commits {' '.join(ends)}" in text_of(out / "commits.html")
 
 
+@pytest.mark.long
 def test_a_fix_that_is_a_release_is_named_and_its_credentials_are_not(tmp_path):
     for version, step in {"1": "kept.append(bytes(500))", "2": "pass"}.items():
         publish(tmp_path, version, f"kept = []\ndef order(): {step}")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import CASES, check, conda, leakbook, write
+from support import CASES, check, conda, leakbook, long, write
 
 PLAIN = """
     import os, sys
@@ -104,9 +104,9 @@ def test_the_example_posts_its_body_and_names_the_storing_line():
 @pytest.mark.parametrize(
     ("app", "command"),
     [
-        (FASTAPI, "python -m uvicorn app:app --port {port}"),
+        long(FASTAPI, "python -m uvicorn app:app --port {port}"),
         (FLASK, "gunicorn --workers 3 --bind 127.0.0.1:{port} app:app"),
-        (AIOHTTP, "python app.py"),
+        long(AIOHTTP, "python app.py"),
     ],
     ids=["uvicorn", "gunicorn's workers", "aiohttp"],
 )

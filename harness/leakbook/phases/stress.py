@@ -12,6 +12,8 @@ from leakbook.sampling.runner import run_variant
 from leakbook.sampling.scheduler import Scheduler, Task
 
 FEWEST_STEPS = 1000
+NOISY_MULTIPLE = 10
+"""Concurrent steps move memory about. So many times the steps leave a tenth of that in each."""
 
 
 class StressState(StrEnum):
@@ -50,6 +52,8 @@ def long_run(subject: Subject, variant: str, concurrency: int = 1) -> Run:
     steps = max(subject.plan.steps, FEWEST_STEPS) if subject.plan.steps else None
     run = partial(run_variant, subject, variant, stress=True, min_steps=FEWEST_STEPS, concurrency=concurrency)
     first = run(steps=steps)
+    if steps and first.result.basis == "noise":
+        return run(steps=steps * NOISY_MULTIPLE)
     ran_out_of_time = first.result.steps < FEWEST_STEPS and first.result.verdict != "leak"
     return run(steps=FEWEST_STEPS) if ran_out_of_time and not (steps or subject.plan.max_seconds) else first
 

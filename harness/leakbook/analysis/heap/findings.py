@@ -106,18 +106,19 @@ class LeadBuilder:
         items: Column = self.graph.target[(self.graph.source == self.anchor) & (self.graph.label != UNNAMED)]
         return items[-self.growth.entries :] if self.growth.entries > 0 else items[:0]
 
+    @property
+    def is_under_table(self) -> bool:
+        """A table that the runtime has outgrown, or has yet to fill, points to what it does not keep."""
+        is_few = self.growth.unheld and 0 < len(self.growth.tops) < FEWEST
+        return is_few and self.graph.kinds[self.top_kind].name == RUNTIME_BLOCK
+
     def choose_example(self) -> int:
         """The nearest object of the program's own types, or else a plain entry."""
         growth, graph = self.growth, self.graph
         nodes = growth.nodes if len(growth.nodes) else self.last_items()
         if self.only_swells:
             return int(growth.tops[0]) if growth.slot and len(growth.tops) else self.anchor
-        # A table that the runtime has outgrown, or has yet to fill, points to things that it does not keep.
-        if (
-            growth.unheld
-            and graph.kinds[self.top_kind].name == RUNTIME_BLOCK
-            and 0 < len(growth.tops) < FEWEST
-        ):
+        if self.is_under_table and graph.traced[growth.tops].sum() > graph.traced[nodes].sum() / 2:
             return int(growth.tops[graph.kind[growth.tops] == self.top_kind][0])
         if not growth.unheld and not graph.hidden[nodes].all():
             nodes = nodes[~graph.hidden[nodes]]
@@ -415,7 +416,7 @@ class LeadBuilder:
             return Lead(finding, link=(paths.as_written(link), self.nearby_code()) if link else None)
         callee = CALLEE.search(origin[0].source) if origin else None
         top = self.graph.kinds[self.top_kind]
-        if top.role == "block" and callee:
+        if top.role == "block" and callee and not self.is_under_table:
             holder = f"native memory from {callee[1]}()"
             finding = replace(finding, holder=holder, path=(holder, ANY_ITEM), mechanism="native registry")
             return Lead(with_site(finding, origin, inferred=False))
