@@ -13,6 +13,18 @@ PYTHON = {
         "MOST = 10 * 500\ndef add(k):\n if len(kept) >= MOST: kept.clear()\n kept[k] = 1 # STORES",
         5000,
     ),
+    "trimmed by a helper": (
+        "def trim(rows): del rows[:-5000]\ndef add(k):\n kept.append(k) # STORES\n trim(kept)",
+        5000,
+    ),
+    "a helper that trims another": (
+        "def trim(rows): del rows[:-5000]\ndef add(k):\n kept.append(k) # STORES\n trim(other)",
+        None,
+    ),
+    "a heap under another name": (
+        "def add(heap, k):\n heappush(heap, k) # STORES\n while len(heap) > 5000: heappop(heap)",
+        5000,
+    ),
     "sides swapped": ("def add(k):\n kept.append(k) # STORES\n while 5000 < len(kept): kept.pop(0)", 5000),
     "refuses when full": ("def add(k):\n if len(kept) >= 5000:\n  return\n kept[k] = 1 # STORES", 5000),
     "stores while there is room": ("def add(k):\n if len(kept) < 5000:\n  kept[k] = 1 # STORES", 5000),
@@ -144,13 +156,45 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("language", "source", "expected"), CASES)
-def test_what_the_source_shows(tmp_path, language, source, expected):
+def shown_by(tmp_path, language, source, **options):
     file, sources = write(tmp_path / "box", source), Sources([str(tmp_path)])
     line = next(number for number, text in enumerate(source.splitlines(), 1) if "STORES" in text)
     fields = {"_limit": 5000, "total": 1000, "off": 0}
     seen = {"entries": 100, "first_entries": 90, "containers": 1, "fields": fields, "classes": ["Box"]}
     stack = sources.stack([("add", str(file), line)])
-    report = holder_report(Watch("", (1,), attribute="kept"), seen, stack, (), sources, language)
-    found = report.bound.entries if report.bound else next((hint.trigger for hint in report.hints), None)
-    assert found == expected
+    report = holder_report(Watch("", (1,), attribute="kept"), seen, stack, (), sources, language, **options)
+    return report.bound.entries if report.bound else next((hint.trigger for hint in report.hints), None)
+
+
+@pytest.mark.parametrize(("language", "source", "expected"), CASES)
+def test_what_the_source_shows(tmp_path, language, source, expected):
+    assert shown_by(tmp_path, language, source) == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "elsewhere", "may_evict"),
+    [
+        ("python", "Janitor(kept, ttl=60).start()", True),
+        ("python", "Thread(target=sweep, args=(kept,)).start()", True),
+        ("python", "helpers.trim(kept)", True),
+        ("python", "total = summarize(kept); print(kept)", False),
+        ("python", "def show(rows): return rows[0]\nshow(kept)", False),
+        (
+            "python",
+            "class Janitor:\n def __init__(self, rows): self.rows = rows\n"
+            " def run(self):\n  for row in list(self.rows): self.rows.remove(row)\nJanitor(rows=kept)",
+            True,
+        ),
+        ("javascript", "function sweep(map) { for (const k of map) map.delete(k); }\nsweep(kept);", True),
+        ("javascript", "function sweep(map) { for (const k of map) map.delete(k); }\nsweep(other);", False),
+        ("javascript", "Object.assign(state, { kept: recent(state.kept) });", True),
+        ("javascript", "console.log(kept, new Set(kept));", False),
+    ],
+)
+def test_a_watch_follows_a_container_into_the_code_that_is_given_it(tmp_path, language, elsewhere, may_evict):
+    add = {
+        "python": "def add(k): kept.append(k) # STORES",
+        "javascript": "const add = (k) => kept.push(k); // STORES",
+    }
+    found = shown_by(tmp_path, language, f"{add[language]}\n{elsewhere}", is_clock_fixed=True)
+    assert found == (Trigger.CLOCK if may_evict else None)

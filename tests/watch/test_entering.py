@@ -245,7 +245,8 @@ def test_other_pythons_are_entered_and_an_idle_one_proves_nothing(version, waiti
         assert program.poll() is None
     result = json.loads(done.stdout)
     assert (done.returncode, result["basis"]) == (3, "idle")
-    assert result["processes"][0]["runtime"].startswith(f"cpython {version}.")
+    (process,) = result["processes"]
+    assert process["runtime"].startswith(f"cpython {version}.")
 
 
 def test_what_cannot_be_entered_is_left_untouched():

@@ -21,7 +21,8 @@ ENTER = """
 try:
     with open({recorder!r}, "rb") as file:
         text = file.read()
-except OSError:  # leakbook has left, and its folder is gone
+    open({claim!r}, "x").close()
+except OSError:  # leakbook has left and its folder is gone, or both ways in have got through
     pass
 else:
     exec(compile(text, "/<leakbook>/recorder.py", "exec"), dict(ENTER={folder!r}))
@@ -29,7 +30,8 @@ else:
 
 
 def enter_python(pid: int, version: tuple[int, ...], recorder: Path, folder: Path) -> None:
-    script = ENTER.format(recorder=str(recorder), folder=str(folder))
+    claim = folder / f"entered-{pid}-{time.monotonic_ns()}"
+    script = ENTER.format(recorder=str(recorder), folder=str(folder), claim=str(claim))
     if version < REMOTE_EXEC_SINCE or not ran_by_remote_exec(pid, script):
         run_by_injection(pid, script)
 

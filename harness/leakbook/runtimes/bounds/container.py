@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from leakbook.runtimes.bounds import syntax
+from leakbook.runtimes.bounds.aliases import aliases_in
 from leakbook.runtimes.bounds.syntax import Function, SourceFile, descendants, last_name, receiver, text
 
 SELF = ("self", "this", "cls", "super", "super()")
 STORING_METHODS = frozenset(
     ["append", "appendleft", "add", "set", "setdefault", "insert", "extend", "push", "unshift", "__setitem__"]
 )
+STORING_FUNCTIONS = ("heappush", "insort", "insort_left", "insort_right")
 SHRINKING_METHODS = frozenset(
     ["pop", "popitem", "popleft", "clear", "remove", "discard", "shift", "splice", "delete", "__delitem__"]
 )
@@ -62,6 +64,12 @@ class Container:
         self.fields = {plain_name(name): value for name, value in facts.fields.items()}
         self.classes = {*facts.classes, *(each.class_name for each in stores), ""}
         self.spellings = {text(each) for function in stores for each in stored_into(function.node, line)}
+        self.aliases = aliases_in(files, self.is_named_by)
+
+    def is_named_by(self, node: Node) -> bool:
+        """As an argument, wherever that stands."""
+        is_plain = node.type == "identifier" or text(receiver(node)) in SELF or text(node) in self.spellings
+        return is_plain and last_name(node) == self.facts.attribute
 
     def is_in_home_file(self, function: Function) -> bool:
         return any(function.file is each.file for each in self.stores)
@@ -77,6 +85,8 @@ class Container:
         if function in self.stores and text(node) in self.spellings:
             return True
         node = function.resolved(node)
+        if text(node) in self.aliases.get(function, ()):
+            return True
         if node.type == "identifier":
             return text(node) == self.facts.attribute and self.is_in_home_file(function)
         return self.is_own_instance(receiver(node), function) and last_name(node) == self.facts.attribute
@@ -220,6 +230,9 @@ def stored_into(function: Node, line: int) -> Iterator[Node]:
     stores = [each for each in methods if last_name(each) in STORING_METHODS]
     stores += [each for each in items if each and each.type in syntax.SUBSCRIPTS]
     on_the_line = [receiver(each) for each in stores if syntax.covers(each, line)]
+    for call in descendants(function, *syntax.CALLS):
+        if last_name(syntax.callee(call)) in STORING_FUNCTIONS and syntax.covers(call, line):
+            on_the_line += syntax.arguments(call)[:1]
     if len({text(each) for each in on_the_line}) == 1:  # of two, either may be some other container
         yield from filter(None, on_the_line)
 

@@ -7,7 +7,8 @@ from tree_sitter import Node
 
 from leakbook.model.bounds import EvictionHint, Trigger
 from leakbook.runtimes.bounds import syntax
-from leakbook.runtimes.bounds.container import plain_name
+from leakbook.runtimes.bounds.aliases import INVOCATIONS, called_name, functions_called
+from leakbook.runtimes.bounds.container import STORING_FUNCTIONS, Container, plain_name
 from leakbook.runtimes.bounds.policy import CLOCK_WORDS, EvictionReader
 from leakbook.runtimes.bounds.syntax import Function, descendants, field, text
 
@@ -16,6 +17,10 @@ REMOVALS = re.compile(r"\.(pop|remove|discard|clear|delete|__delitem__)\b")
 FROM_AN_END = ("popleft", "popitem", "shift", "heappop")
 ENDINGS = re.compile(r"close|reset|shutdown|stop|dispose|destroy|teardown|^clear$|^__", re.IGNORECASE)
 """Names of functions that empty their owner's containers once, at its end."""
+READERS = re.compile(
+    r"p?print|log|debug|info|warn\w*|error|dump|write\w*|send\w*|json|Set|Map|Counter|\w*Response"
+)
+"""The usual names of what only reads the container that it is given."""
 
 
 def sweep_hints(reader: EvictionReader) -> Iterator[EvictionHint]:
@@ -23,6 +28,24 @@ def sweep_hints(reader: EvictionReader) -> Iterator[EvictionHint]:
     for function in (each for file in reader.container.files for each in file.functions):
         for code in (*timed_removals(reader, function), *sweeps(reader, function)):
             yield EvictionHint(Trigger.CLOCK, reader.frame_at(code, function))
+    for file in reader.container.files:
+        for call in descendants(file.root, *INVOCATIONS):
+            if is_handed_away(reader.container, call):
+                frame = reader.sources.frame(called_name(call), file.path, call.start_point[0] + 1)
+                yield from [EvictionHint(Trigger.CLOCK, frame)] if frame.origin == "own" else ()
+
+
+def is_handed_away(container: Container, call: Node) -> bool:
+    """To code that cannot be read here, which keeps it or is called only for its effect."""
+    name, given = called_name(call), [field(each, "value") or each for each in syntax.arguments(call)]
+    given += [item for each in given if each.type in ("tuple", "list") for item in each.named_children]
+    if name == "assign":  # Object.assign(state, {samples: pruned})
+        keys = (field(pair, "key") for each in given[1:] for pair in descendants(each, "pair"))
+        return container.facts.attribute in map(text, keys)
+    if not any(map(container.is_named_by, given)) or name in STORING_FUNCTIONS or READERS.fullmatch(name):
+        return False
+    is_statement = call.parent is not None and call.parent.type == "expression_statement"
+    return (is_statement or name[:1].isupper()) and not any(functions_called(call, container.files))
 
 
 def is_own(reader: EvictionReader, function: Function) -> bool:
@@ -84,5 +107,6 @@ def scans(reader: EvictionReader, function: Function) -> bool:
     ranges = [text(field(each, "right")) for each in loops]
     calls = map(syntax.callee, descendants(function.node, *syntax.CALLS))
     ranges += [text(each) for each in calls if syntax.last_name(each) == "forEach"]
-    name = plain_name(reader.container.facts.attribute)
-    return any(name in map(plain_name, re.findall(r"[\w$]+", each)) for each in ranges)
+    spellings = (reader.container.facts.attribute, *reader.container.aliases.get(function, ()))
+    names = {plain_name(each.rpartition(".")[2]) for each in spellings}
+    return any(names.intersection(map(plain_name, re.findall(r"[\w$]+", each))) for each in ranges)

@@ -7,7 +7,7 @@ from leakbook.analysis.leads import Lead
 from leakbook.analysis.verdict import thresholds as usual
 from leakbook.analysis.verdict.attribution import bytes_of, scaled
 from leakbook.analysis.verdict.live import thresholds as limit
-from leakbook.analysis.verdict.live.series import Series, busy_seconds, series_of
+from leakbook.analysis.verdict.live.series import Series, busy_seconds, rate_between_collections, series_of
 from leakbook.analysis.verdict.rule import Ruling
 from leakbook.model import recording
 from leakbook.model import samples as column
@@ -179,6 +179,15 @@ class Judgement:
             else:
                 yield Ruling("inconclusive", "no holder" if is_heap else "pages", meter=name)
 
+    @property
+    def creeps(self) -> bool:
+        """Too little to stand out from the garbage, but there after each collection, or in the objects."""
+        if self.filling:
+            return False
+        objects = series_of(self.samples, recording.OBJECTS, self.first_row, is_exact=False)
+        floors_rise = rate_between_collections(self.samples, self.first_row) >= limit.CREEP_RATE
+        return floors_rise or (objects.is_steady and objects.shape.gain >= limit.CREEP_OBJECTS)
+
     def without_growth(self) -> Ruling:
         if self.process.ending in ("memory", "failure"):
             return Ruling("inconclusive", "limit")
@@ -187,6 +196,8 @@ class Judgement:
         is_covered = self.compared >= usual.MOST * limit.CLEAN_SECONDS and self.live.is_long_enough
         if self.busy < limit.CLEAN_SECONDS or not is_covered:
             return Ruling("inconclusive", "too short to clear")
+        if self.creeps:
+            return Ruling("inconclusive", "no holder", meter=column.LIVE)
         hidden = self.live.trend.high * self.live.seconds
         if hidden - self.allowed * self.live.seconds > max(
             limit.NOISY_SHARE * self.live.last, usual.UNHELD_BYTES

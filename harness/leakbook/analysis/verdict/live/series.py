@@ -9,8 +9,8 @@ from typing import NamedTuple
 from leakbook.analysis.verdict import thresholds as usual
 from leakbook.analysis.verdict.live import thresholds as limit
 from leakbook.analysis.verdict.trend import Point, Trend, block_floors, rate, trend_of
-from leakbook.model.recording import SPENT, WAITS, WORK
-from leakbook.model.samples import SECONDS, Table
+from leakbook.model.recording import COLLECTIONS, SPENT, WAITS, WORK
+from leakbook.model.samples import LIVE, SECONDS, Table
 
 USUAL_QUANTILE = 0.9
 LEAST_MOVE = 1e-6
@@ -91,10 +91,25 @@ def series_of(samples: Table, name: str, first: int = 0, *, is_exact: bool = Tru
         samples=len(active) + 1,
         trend=trend,
         shape=trend_of(points) if is_judged else LEVEL,
-        slowing=is_judged and is_slowing(undisturbed, is_exact),
+        slowing=is_judged and (is_slowing(undisturbed, is_exact) or (is_exact and has_begun_to_fall(moves))),
         falls=sum(-each.gain > usual.MOST * (max(values) - min(values)) for each in moves),
         per_second=trend.slope,
     )
+
+
+def has_begun_to_fall(moves: list[Move]) -> bool:
+    """It only ever gained, until lately: its oldest entries may have come of age."""
+    usual_gain = fmean(abs(each.gain) for each in moves)
+    first = next((place for place, each in enumerate(moves) if each.gain < 0), 0)
+    return first > len(moves) / 2 and min(each.gain for each in moves) < -usual_gain
+
+
+def rate_between_collections(samples: Table, first: int) -> float:
+    """The least that memory rose by, in a second, from each of the last full collections to the next."""
+    columns = (samples.get(each, []) for each in (COLLECTIONS, SECONDS, LIVE))
+    rows = [row for row in list(zip(*columns, strict=False))[first:] if not math.isnan(row[2])]
+    floors = [now[1:] for was, now in pairwise(rows) if now[0] > was[0]][-limit.FEWEST_COLLECTIONS :]
+    return min(rate(*pair) for pair in pairwise(floors)) if len(floors) == limit.FEWEST_COLLECTIONS else 0
 
 
 def by_traffic(moves: list[Move]) -> list[Point]:

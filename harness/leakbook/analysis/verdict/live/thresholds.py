@@ -22,5 +22,7 @@ FEWEST_COLLECTIONS = 3
 """Full ones. With fewer, what rises may be garbage that awaits the next."""
 UNHELD_SECONDS, UNHELD_BYTES, UNHELD_PAGE_BYTES = 20.0, 16_000_000, 100_000_000
 """Growth with no holder must outlast a native cache. Pages rise further than the heap before they settle."""
+CREEP_RATE, CREEP_OBJECTS = 2000, 500
+"""Bytes a second between collections, and a steady gain of objects. The recorder itself adds less."""
 NOISY_SHARE = 0.25
 """A heap that may have grown by this share of itself, unseen, is not cleared."""

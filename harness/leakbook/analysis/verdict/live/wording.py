@@ -32,7 +32,11 @@ def growth(ruling: Ruling, seen: Judgement) -> str:
         rate = seen.resources[ruling.meter].per_second
         return f"The count of {RESOURCE_NOUNS[ruling.meter]} is growing by {amount(rate)} per second"
     if ruling.meter == column.LIVE:
-        return f"Memory has risen by {size(seen.live.shape.rise)}"
+        return (
+            f"Memory has risen by {size(rise)}"
+            if (rise := seen.live.shape.rise) > 0
+            else "Memory is creeping up"
+        )
     what = (
         "Resident memory outside the heap"
         if seen.process.language
@@ -51,7 +55,8 @@ def leak_reason(seen: Judgement, bytes_per_second: float, seconds: float) -> str
 
 def clean_reason(seen: Judgement, scope: RuledOut) -> str:
     state = "Only bounded caches are still growing" if seen.filling else "Memory and resources are level"
-    least = f"of over {size(scope.bytes_per_step)} per second " if scope.bytes_per_step >= 1 else ""
+    rate = scope.bytes_per_step
+    least = f"of over {size(rate)} per second ({size(rate * SECONDS_PER_DAY)} a day) " if rate >= 1 else ""
     return (
         f"{state} after {amount(seen.busy)} s of traffic: that rules out a leak {least}that this "
         f"traffic feeds at least once in {amount(scope.once_in_seconds)} s."
