@@ -1,5 +1,6 @@
 """One container, as the source refers to it: what means it, measures it and shrinks it."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,6 +33,8 @@ ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "**": pow,
     "<<": lambda number, bits: number * 2**bits,
 }
+DRIFT = 0.05
+"""A running program adds entries between the readings of its counter and of its length."""
 NO_LIMIT = ("None", "False", "null", "undefined", "false", "Infinity")
 
 
@@ -198,7 +201,9 @@ class Container:
         if self.is_meant_by(measured, function) or self.is_own_instance(measured, function):
             return 1.0
         count = self.value_of(node, function) if is_counter(node, function) else None
-        return self.facts.entries / count if count and count > 0 else None
+        if not count or count < 0:
+            return None
+        return 1.0 if math.isclose(count, self.facts.entries, rel_tol=DRIFT) else self.facts.entries / count
 
     def value_of(self, node: Node, function: Function, depth: int = CALL_DEPTH) -> float | None:
         """0 stands for no limit, and None for a value that is not known."""
