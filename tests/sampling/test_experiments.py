@@ -185,6 +185,12 @@ def test_a_composed_program_gets_no_wrong_verdict(seed):
     assert compose.outcome(seed)[0] != "WRONG"
 
 
+@pytest.mark.long
+def test_a_long_trace_for_a_rare_leak_is_not_taken_for_a_hang():
+    need("node")
+    assert compose.outcome(1065)[0] == "right"
+
+
 def test_a_timer_that_only_waits_is_not_fired_along_with_those_that_evict(tmp_path):
     source = """
         const visits = new Map();

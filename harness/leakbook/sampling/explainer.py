@@ -25,6 +25,8 @@ STORE_SECONDS, PATIENT_STORE_SECONDS = 1.5, 10.0
 """For tracing stores: as a rule, and for a leak whose store is rare."""
 ALWAYS_TRACED, FIRST_TRACE_SECONDS = 500, 1.5
 """A traced step may take a hundred times as long, so past these steps the first trace is bounded in time."""
+LATER_TRACE_SECONDS, LATER_TRACE_SLOWDOWN, LONGEST_TRACE_SECONDS = 5.0, 2, 30.0
+"""A later trace is for a rare leak, so it gets these seconds beyond twice its steps' usual time."""
 SURVEY_SHARE = 0.5
 """Of the time that is left. The rest is for following what the survey finds."""
 FIXED_SURVEY_SECONDS = OVERTIME_SECONDS = 15.0
@@ -90,10 +92,14 @@ class Explainer:
 
     def run_traced(self, request: Request) -> None:
         session, began, first = self.session, self.session.seconds, self.session.steps
-        session.run(request.steps if self.snapshots else min(request.steps, ALWAYS_TRACED))
-        done = session.steps - first  # a load tool's batch may be larger than was asked
-        affordable = int(done * FIRST_TRACE_SECONDS / (session.seconds - began))
-        if (more := min(request.steps, affordable) - done) > 0:
+        later_seconds = LATER_TRACE_SECONDS + LATER_TRACE_SLOWDOWN * request.steps * session.step_seconds
+        seconds = min(later_seconds, LONGEST_TRACE_SECONDS) if self.snapshots else FIRST_TRACE_SECONDS
+        session.run(min(request.steps, ALWAYS_TRACED))
+        while session.seconds - began < seconds:
+            done = session.steps - first  # a load tool's batch may be larger than was asked
+            affordable = int(done * seconds / (session.seconds - began))
+            if (more := min(request.steps, affordable, 2 * done) - done) <= 0:
+                break
             session.run(more)
 
     def run_untraced(self, request: Request) -> None:
