@@ -41,16 +41,18 @@ def pause(session: Session, seen: Attribution) -> Pause:
     def goes_on(gain: float, per_step: float) -> bool:
         return gain > 0 and gain >= limit.CLOCK_RATE_SHARE * per_step * pace * seconds
 
+    is_all_timed = seen.memory.rising and goes_on(change(column.LIVE, *seen.counted_pages), seen.memory.slope)
     changed = {}
     for lead in leads:
         finding = lead.finding
-        if goes_on(change(lead.column), finding.entries_per_step * lead.watched_share):
+        # Tracing slows the steps and not the clock, so the entries per step may be overstated.
+        if goes_on(change(lead.column), 0 if is_all_timed else finding.entries_per_step * lead.watched_share):
             changed[lead.name] = replace(
                 lead, finding=replace(finding, bytes_per_second=finding.bytes_per_step * pace)
             )
         elif change(lead.column) <= -limit.SURE_ENTRIES and not lead.resource:
             changed[lead.name] = replace(lead, is_backlog=True)
-    if seen.memory.rising and goes_on(change(column.LIVE, *seen.counted_pages), seen.memory.slope):
+    if is_all_timed:
         return Pause(changed, seen.memory.slope * pace)
     return Pause(changed, sum(each.finding.bytes_per_second or 0 for each in changed.values()) or None)
 
