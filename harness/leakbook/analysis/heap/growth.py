@@ -101,7 +101,7 @@ class Side:
         parents = tree.parent[self.nodes]
         self.tops = self.nodes[~changed[parents]]
         top = np.arange(len(changed), dtype=np.int32)
-        top[self.nodes] = tree.parent[self.nodes]
+        top[self.nodes] = parents
         top[self.tops] = self.tops
         while ((higher := top[top[self.nodes]]) != top[self.nodes]).any():
             top[self.nodes] = higher

@@ -48,6 +48,7 @@ class Judgement:
         )
         self.live = series_of(self.samples, column.LIVE, self.first_row, is_exact=False)
         self.pages = series_of(self.samples, column.OUTSIDE, self.first_row, is_exact=False)
+        self.objects = series_of(self.samples, recording.OBJECTS, self.first_row, is_exact=False)
         self.resources = {name: series_of(self.samples, name, self.first_row) for name in RESOURCES}
         self.series: dict[str, Series] = {}
         self.filling: list[Lead] = []
@@ -171,8 +172,7 @@ class Judgement:
             )
             if shape.gain < noise or series.per_second <= self.allowed:
                 continue
-            objects = series_of(self.samples, recording.OBJECTS, self.first_row, is_exact=False)
-            has_more_objects = objects.shape.gain > usual.MANY_ENTRIES and not objects.slowing
+            has_more_objects = self.objects.shape.gain > usual.MANY_ENTRIES and not self.objects.slowing
             may_be_garbage = has_more_objects and not self.has_collected
             if self.is_beyond_a_cache(series, least) and not (explained or may_be_garbage):
                 yield Ruling("leak", "memory", meter=name)
@@ -184,9 +184,8 @@ class Judgement:
         """Too little to stand out from the garbage, but there after each collection, or in the objects."""
         if self.filling:
             return False
-        objects = series_of(self.samples, recording.OBJECTS, self.first_row, is_exact=False)
         floors_rise = rate_between_collections(self.samples, self.first_row) >= limit.CREEP_RATE
-        return floors_rise or (objects.is_steady and objects.shape.gain >= limit.CREEP_OBJECTS)
+        return floors_rise or (self.objects.is_steady and self.objects.shape.gain >= limit.CREEP_OBJECTS)
 
     def without_growth(self) -> Ruling:
         if self.process.ending in ("memory", "failure"):
