@@ -1,3 +1,4 @@
+import re
 import signal
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+WRONG_VERDICT = re.compile(r"'leak'.* == .*'no-leak'|'no-leak'.* == .*'leak'")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it as ignored
 
 
@@ -19,20 +21,22 @@ def private_runs(tmp_path_factory):
         yield
 
 
-def was_inconclusive(report):
+def complaint(report):
     crash = getattr(report.longrepr, "reprcrash", None)
-    return report.failed and crash is not None and "inconclusive" in crash.message.lower()
+    return (crash.message if crash else report.longreprtext).partition("\n")[0]
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Noise may make a real measurement inconclusive, so such a test gets a second try. It may not be wrong.
+    """Noise may leave a real measurement undecided, so a test gets a second try. A wrong verdict gets none.
 
     pytest-rerunfailures would start a thread in every pytest run that these tests measure.
     """
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     reports = runtestprotocol(item, log=False, nextitem=nextitem)
-    if any(map(was_inconclusive, reports)):
-        item.user_properties.append(("tries", 2))
+    complaints = [complaint(report) for report in reports if report.failed]
+    if complaints and not any(map(WRONG_VERDICT.search, complaints)):
+        item.user_properties.append(("first try", complaints[0]))
+        item.session._setupstate.teardown_exact(None)  # a fixture may hold the measurement
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
@@ -42,5 +46,5 @@ def pytest_runtest_protocol(item, nextitem):
 
 def pytest_terminal_summary(terminalreporter):
     for report in terminalreporter.stats.get("passed", ()):
-        if ("tries", 2) in report.user_properties:
-            terminalreporter.line(f"inconclusive at the first try: {report.nodeid}")
+        if first := dict(report.user_properties).get("first try"):
+            terminalreporter.line(f"passed only at the second try: {report.nodeid}: {first}")

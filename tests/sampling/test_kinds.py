@@ -159,3 +159,19 @@ def test_garbage_in_a_weak_table_is_not_counted(tmp_path):
 def test_a_long_run_is_explained_without_reading_all_that_leaked():
     (finding,) = check("listener", steps=250_000, max_memory=450_000_000).findings
     assert finding.holder == KINDS["listener"][1]
+
+
+def test_the_space_that_a_late_thread_reserves_is_not_mapped_memory(tmp_path):
+    source = """
+        import itertools, threading
+
+        steps, never = itertools.count(), threading.Event()
+        threading.stack_size(1 << 16)
+
+        def step():
+            if next(steps) in (500, 650, 800):
+                threading.Thread(target=never.wait, daemon=True).start()
+    """
+    run = leakbook.load(write(tmp_path / "late.py", source), steps=1000, stress=True).check()
+    assert run.samples["threads"][-1] - run.samples["threads"][0] == 3
+    assert run.samples["mapped"][-1] - run.samples["mapped"][0] < 10**6

@@ -124,6 +124,8 @@ class Finding:
     """The user's other lines whose entries stay in the same holder. Its bytes include theirs."""
     dependency: Dependency | None = None
     """The package or runtime that it lies in."""
+    triggers: tuple[str, ...] = ()
+    """The tests or routes that feed it, where the workload has several."""
 
     @property
     def name(self) -> str:

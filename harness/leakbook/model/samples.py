@@ -11,7 +11,7 @@ LIVE = "live"
 """Bytes in use, by the allocator's own exact count."""
 RSS = "rss"
 MAPPED, OUTSIDE = "mapped", "outside"
-"""Address space, and resident pages, that the allocator does not account for."""
+"""Accessible address space, and resident pages, that the allocator does not account for."""
 CHILDREN = "children"
 """Resident pages gained by the processes that no probe is in."""
 PAGE_METERS = (MAPPED, OUTSIDE, CHILDREN)

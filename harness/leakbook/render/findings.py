@@ -17,6 +17,7 @@ from leakbook.render.text import (
     cited_lines,
     evidence_words,
     growth,
+    named_triggers,
     short_name,
 )
 
@@ -94,6 +95,7 @@ def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Blo
     names = [code(each.name) for each in finding.parts[:MOST_PARTS]]
     names += [f"{more:,} more"] if (more := len(finding.parts) - MOST_PARTS) > 0 else []
     parts = f"The same cause fills {inline.listed(names)}." if names else ""
+    fed = f"It is fed by {inline.listed(named_triggers(finding, code))}." if finding.triggers else ""
     cost = growth(finding).replace(f" {finding.kept} ", f" {code(finding.kept)} ", 1)
     columns = ["Line", "Function", "Source"]
     stack = [
@@ -105,6 +107,6 @@ def finding_blocks(number: int, finding: Finding, *, brief: bool = False) -> Blo
         Paragraph(f"{cost}. Mechanism: {finding.mechanism}. Evidence, {evidence_words(finding, code)}."),
         *sources(finding),
         *([RetainingPath((*finding.path, finding.kept))] if finding.path else []),
-        Paragraph(f"{others} {parts}".strip()),
+        Paragraph(" ".join(filter(None, [others.strip(), parts, fed]))),
         NOTHING if brief else Folded("Allocation stack, innermost first", Table(columns, stack, MOST_FRAMES)),
     )

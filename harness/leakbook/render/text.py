@@ -11,7 +11,7 @@ MOST_FINDINGS = 10
 WORTH_MENTIONING = 0.1
 RARE = 0.01
 """Fewer than this a step read better as one in so many steps."""
-MOST_SUSPECTS, MOST_WARNINGS, MOST_PARTS = 3, 5, 3
+MOST_SUSPECTS, MOST_WARNINGS, MOST_PARTS, MOST_TRIGGERS = 3, 5, 3, 3
 SHORT_NAMES, LONGEST_SHORT_NAME = 2, 44
 """An attribute and its owner say where it is, in half a line."""
 WIDEST_PLACE = 36
@@ -118,6 +118,11 @@ def evidence_words(finding: Finding, quoted: Callable[[str], str] = str) -> str:
     return f"proved: its growth stopped when it was cut. Mending {what} saves {size(saves)} per {unit}"
 
 
+def named_triggers(finding: Finding, quoted: Callable[[str], str] = str) -> list[str]:
+    more = len(finding.triggers) - MOST_TRIGGERS
+    return [*map(quoted, finding.triggers[:MOST_TRIGGERS]), *([f"{more:,} more"] if more > 0 else [])]
+
+
 def finding_lines(number: int, finding: Finding) -> Iterator[str]:
     title = (f"{finding.own_line.place}  " if finding.own_line else "") + short_name(finding)
     yield f"{number}. {title:<42}  {growth(finding)}"
@@ -140,6 +145,7 @@ def finding_lines(number: int, finding: Finding) -> Iterator[str]:
         ("evidence", evidence_words(finding)),
         ("remedy", finding.remedy),
     ]
+    rows += [("" if index else "fed by", each) for index, each in enumerate(named_triggers(finding))]
     yield from (f"   {title:<11} {text}" for title, text in rows)
 
 

@@ -16,9 +16,16 @@ from .greenlets import Greenlets
 clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
-def count_mappings() -> int:
+def read_mappings() -> tuple[int, int]:
+    """How many there are, and the bytes that are only reserved, as for each thread's malloc arena."""
+    count = reserved = 0
     with open("/proc/self/maps", "rb") as maps:
-        return sum(1 for _ in maps)
+        for line in maps:
+            count += 1
+            if b" ---p " in line:
+                start, _, end = line.partition(b" ")[0].partition(b"-")
+                reserved += int(end, 16) - int(start, 16)
+    return count, reserved
 
 
 def is_collector_on() -> bool:
@@ -97,6 +104,7 @@ class Meters:
         self.find_new_greenlets()
         in_use, allocator = map(sum, zip(*(meter.read() for meter in METERS)))
         status = process_status()
+        mappings, reserved = read_mappings()
         resident = (status[b"RssAnon:"] + status[b"RssShmem:"]) * 1024
         tasks = sum(len(pending_tasks(loop, own_tasks)) for loop in self.loops)
         tasks += len(self.greenlets.waiting())
@@ -104,10 +112,10 @@ class Meters:
         return {
             "live": in_use,
             "rss": status[b"VmRSS:"] * 1024,
-            "mapped": status[b"VmSize:"] * 1024 - allocator,
+            "mapped": status[b"VmSize:"] * 1024 - reserved - allocator,
             "outside": resident - allocator,
             "untouched": max(allocator - resident, 0),
-            "mappings": count_mappings(),
+            "mappings": mappings,
             "collected": collected,
             "collector off": int(not is_collector_on()),
             "background": len(sys._current_frames()) - 1 + tasks + timers + int("greenlet" in sys.modules),

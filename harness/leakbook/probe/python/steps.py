@@ -140,10 +140,7 @@ class Steps:
         elif concurrency == 1:
             self.repeat(steps)
         else:
-            from concurrent.futures import ThreadPoolExecutor
-
-            with ThreadPoolExecutor(concurrency) as pool:
-                list(pool.map(self.repeat, shares))
+            self.repeat_in_threads(shares)
         self.phase = "sampling"
 
     def first_step(self) -> None:
@@ -163,6 +160,15 @@ class Steps:
             index = steps
         finally:
             self.done += index
+
+    def repeat_in_threads(self, shares: list[int]) -> None:
+        """All start together. A pool would add threads as it needs them, and their stacks would be growth."""
+        from concurrent.futures import ThreadPoolExecutor
+        from threading import Barrier
+
+        if shares:
+            with ThreadPoolExecutor(len(shares), initializer=Barrier(len(shares)).wait) as pool:
+                list(pool.map(self.repeat, shares))
 
     async def repeat_async(self, steps: int) -> None:
         from asyncio import sleep
