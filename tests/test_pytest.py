@@ -155,7 +155,7 @@ def test_the_marker_fails_on_all_but_a_clean_verdict(tmp_path):
 def test_a_suite_is_checked_only_when_asked(tmp_path):
     source = "kept = []\ndef test_it(): kept.append(bytearray(500))"
     assert run_pytest(tmp_path, source)[0] == {"test_it": ""}
-    assert "test_it.kept" in run_pytest(tmp_path, source, "--no-leak", "--no-leak-seconds=30")[0]["test_it"]
+    assert "test_it.kept" in run_pytest(tmp_path, source, "--no-leak", "--no-leak-seconds=12")[0]["test_it"]
 
 
 def test_loading_the_plugin_imports_nothing_else():

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from leakbook.in_process import assert_no_leak, check
     from leakbook.investigation import load
     from leakbook.live import open_recording, watch
+    from leakbook.suites import open_scan, scan
 
 __all__ = [
     "LeakbookError",
@@ -20,6 +21,8 @@ __all__ = [
     "load",
     "open_heap",
     "open_recording",
+    "open_scan",
+    "scan",
     "watch",
 ]
 
@@ -30,6 +33,8 @@ HOMES = {
     "load": "investigation",
     "open_heap": "heaps",
     "open_recording": "live",
+    "open_scan": "suites",
+    "scan": "suites",
     "watch": "live",
 }
 

@@ -206,6 +206,7 @@ def load(
     python: str | Path | None = None,
     requirements: str | Sequence[str] = (),
     against: str | None = None,
+    runner_options: str | Sequence[str] = (),
     fresh: bool = False,
     progress: Progress | None = None,
     **options: Any,
@@ -217,6 +218,8 @@ def load(
     With `fresh`, no run from before this call is reused.
     """
     case = default_case() if target is None else find_case(str(target))
+    if runner_options:
+        case = case.with_runner_options(names("runner_options", runner_options))
     if against is not None:
         case = compared_with(case, str(against))
     if report := report_context():

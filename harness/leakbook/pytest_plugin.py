@@ -1,5 +1,6 @@
 """The `no_leak` marker, and `--no-leak` for a whole suite. Nothing is imported until a test needs it."""
 
+import os
 import traceback
 from collections.abc import Generator
 from typing import Any
@@ -8,6 +9,8 @@ import pytest
 
 COMPLAINT = pytest.StashKey[str]()
 """What a test is to fail with, if it passes by itself."""
+SCANNED = pytest.StashKey[tuple[dict[str, str], str]]()
+"""What --no-leak found: the complaint for each test, or under "" for all, and a summary."""
 MARKERS = (
     "no_leak(steps, max_seconds, max_memory, accept, budget): loop the test, and fail unless it is clean",
     "may_leak: leave the test out of --no-leak, and of a no_leak on its class or module",
@@ -16,7 +19,7 @@ MARKERS = (
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("leakbook")
-    group.addoption("--no-leak", action="store_true", help="Treat every test as if it were marked no_leak.")
+    group.addoption("--no-leak", action="store_true", help="Scan the suite, and fail the tests that leak.")
     group.addoption("--no-leak-seconds", type=float, metavar="S", help="The time limit of each test's loop.")
 
 
@@ -25,8 +28,41 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """Before pytest-xdist starts its workers, which are told the outcome."""
+    config = session.config
+    if hasattr(config, "workerinput"):
+        config.stash[SCANNED] = config.workerinput.get("leakbook", {}), ""
+    elif config.getoption("no_leak") and not any(map(config.getoption, ("collectonly", "setuponly"))):
+        from leakbook.pytest_scan import complaints
+
+        typed, seconds = config.invocation_params, config.getoption("no_leak_seconds")
+        config.stash[SCANNED] = complaints(typed.dir, config.rootpath, list(map(str, typed.args)), seconds)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["leakbook"] = node.config.stash.get(SCANNED, ({}, ""))[0]
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if summary := config.stash.get(SCANNED, ({}, ""))[1]:
+        terminalreporter.section("leakbook")
+        terminalreporter.line(summary)
+
+
+def scan_complaint(item: pytest.Item) -> str:
+    complaints, _ = item.config.stash.get(SCANNED, ({}, ""))
+    if not complaints or item.get_closest_marker("may_leak"):
+        return ""
+    _, colons, names = item.nodeid.partition("::")
+    test = os.path.relpath(item.path, item.config.invocation_params.dir) + colons + names
+    return complaints.get(test) or complaints.get("", "")
+
+
 def is_checked(item: pytest.Item) -> bool:
-    wanted = item.get_closest_marker("no_leak") or item.config.getoption("no_leak")
+    wanted = item.get_closest_marker("no_leak")
     runs = not item.config.getoption("setuponly")
     return bool(
         wanted and runs and isinstance(item, pytest.Function) and not item.get_closest_marker("may_leak")
@@ -36,8 +72,7 @@ def is_checked(item: pytest.Item) -> bool:
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     """The loop comes first. Then pytest runs the test once more, and reports that run as usual."""
-    if is_checked(item):
-        item.stash[COMPLAINT] = guarded_loop(item)
+    item.stash[COMPLAINT] = guarded_loop(item) if is_checked(item) else scan_complaint(item)
     return (yield)
 
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leakbook.case.privacy import shareable_command
 from leakbook.case.redaction import redacted
 from leakbook.case.settings import Case
 from leakbook.model.run import Plan
@@ -38,8 +39,15 @@ def check_arguments(case: Case, variant: str, plan: Plan) -> list[str]:
     return arguments
 
 
-def command_line(name: str, target: str, arguments: Sequence[str], options: Mapping[str, Any]) -> str:
-    return shlex.join(map(redacted, ["leakbook", name, target, *arguments, *option_words(options)]))
+def command_line(
+    name: str,
+    target: str,
+    arguments: Sequence[str],
+    options: Mapping[str, Any],
+    for_runner: Sequence[str] = (),
+) -> str:
+    line = shlex.join(map(redacted, ["leakbook", name, target, *arguments, *option_words(options)]))
+    return f"{line} -- {shareable_command(for_runner)}" if for_runner else line
 
 
 def option_words(options: Mapping[str, Any]) -> list[str]:

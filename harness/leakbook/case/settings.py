@@ -18,6 +18,8 @@ from leakbook.model.units import parse_size
 CASE_FILE = "case.toml"
 ONLY_VARIANT = "current"
 WORKLOADS = ("scenario", "pytest", "command", "server")
+TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests\.py|.*\.(test|spec)\.[cm]?[jt]sx?")
+STEP = re.compile(rb"(?m)^(((async )?def )?step\b|(from|export|module\.exports|exports)\b.*\bstep\b)")
 OWN_SERVER = re.compile(r"(?:http://(?:127\.0\.0\.1|localhost):\{port\}|(?=/))(?P<path>(?:/[!-~]*)?)")
 
 Command = Annotated[
@@ -86,6 +88,7 @@ class Settings(Section):
     title: str | None = None
     scenario: str | None = None
     pytest: str | None = None
+    runner_options: Names = ()
     command: Command | None = None
     server: ServerSettings | None = None
     repo: str | None = None
@@ -115,6 +118,8 @@ class Case:
     """The ref that `--against` made the bad variant."""
     declared: Settings | None = None
     """The settings before it did."""
+    given_options: tuple[str, ...] = ()
+    """For the test runner, beyond those that the case declares."""
 
     @property
     def as_declared(self) -> Case:
@@ -168,6 +173,12 @@ class Case:
         workload = {**dict.fromkeys(WORKLOADS), "command": command}
         return replace(self, settings=self.settings.model_copy(update=workload))
 
+    def with_runner_options(self, options: tuple[str, ...]) -> Case:
+        if not self.settings.pytest:
+            raise CaseError(f"Options after -- are for a test runner, and {self.target} names no test.")
+        changes = {"runner_options": (*self.settings.runner_options, *options)}
+        return replace(self, settings=self.settings.model_copy(update=changes), given_options=options)
+
     def path(self, relative: str) -> Path:
         path = self.folder / Path(relative).expanduser()
         return path.parent.resolve() / path.name  # a linked file keeps its neighbours
@@ -176,6 +187,11 @@ class Case:
 def load_case(target: str | Path) -> Case:
     target = str(target)
     path = Path(target).expanduser()
+    if "::" not in target and is_test_suite(path):
+        raise CaseError(
+            f"{target} holds tests. Screen them all with `leakbook scan {shlex.quote(target)}`, "
+            "or name one test, as in tests/test_shop.py::test_cart."
+        )
     if "::" not in target and (path.is_dir() or path.suffix == ".toml"):
         file = (path / CASE_FILE if path.is_dir() else path).resolve()
         case = Case(file.parent.name, file.parent, read_settings(file), target)
@@ -194,6 +210,14 @@ def load_case(target: str | Path) -> Case:
     if case.settings.pytest and not case.tests[0].exists():
         raise CaseError(f"There is no file {case.tests[0]}. A node id reads tests/test_shop.py::test_cart.")
     return case
+
+
+def is_test_suite(path: Path) -> bool:
+    """A scenario may have a test's name too, but it has a step."""
+    if path.is_dir():
+        files = (each for depth in ("*", "*/*") for each in path.glob(depth))
+        return not (path / CASE_FILE).exists() and any(TEST_FILE.fullmatch(each.name) for each in files)
+    return bool(TEST_FILE.fullmatch(path.name)) and path.is_file() and not STEP.search(path.read_bytes())
 
 
 def read_settings(file: Path) -> Settings:

@@ -116,7 +116,7 @@ class Subject:
     def check_command(self, run: Run, *arguments: str) -> str:
         same_run = check_arguments(self.case, run.variant, run.plan)
         options = replace(self, plan=run.plan).options
-        return command_line("check", self.target, [*same_run, *arguments], options)
+        return command_line("check", self.target, [*same_run, *arguments], options, self.case.given_options)
 
     def release_commands(self, run: Run) -> list[str]:
         """To try other releases of the package that the largest such finding lies in."""

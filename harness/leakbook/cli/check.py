@@ -3,10 +3,17 @@ from typing import Any
 import click
 
 import leakbook
-from leakbook.cli.options import against_option, json_option, print_json, progress_line, run_options
+from leakbook.cli.options import (
+    TakesRunnerOptions,
+    against_option,
+    json_option,
+    print_json,
+    progress_line,
+    run_options,
+)
 
 
-@click.command("check")
+@click.command("check", cls=TakesRunnerOptions)
 @click.argument("target")
 @click.option("--variant", metavar="NAME", help="Default: bad, or the first that is neither good nor fixed.")
 @against_option

@@ -21,6 +21,19 @@ json_option = click.option(
 )
 
 
+class TakesRunnerOptions(click.Command):
+    """Whatever follows -- is passed as `runner_options`, even where an argument before it is left out."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["runner_options"] = tuple(args[end + 1 :])
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- RUNNER OPTIONS]"]
+
+
 def memory_size(text: str) -> int:
     from leakbook.case.options import memory_limit
 

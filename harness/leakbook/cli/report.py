@@ -72,8 +72,8 @@ def command(
 
 def report_recording(recording: Path, out: Path, as_json: bool) -> int:
     from leakbook.render.inline import plain
-    from leakbook.workbook.recording_report import write_recording_report
     from leakbook.workbook.report import INDEX
+    from leakbook.workbook.single_page import write_recording_report
 
     view = leakbook.open_recording(recording)
     answer, files = write_recording_report(recording, out)

@@ -1,7 +1,7 @@
 """The seams. Runtimes and workloads meet only through these, and `measure` drives both."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -95,6 +95,17 @@ class SnapshotPair:
 
 
 @dataclass(frozen=True)
+class Survivor:
+    """The blocks from one stack that outlived a trace."""
+
+    label: str | None
+    """Of the run of a test that lies beneath them. Another thread's have none."""
+    stack: Stack
+    size: int
+    blocks: int
+
+
+@dataclass(frozen=True)
 class CodeOrigins:
     """Whose the code is that the user did not write, and how to ask for another release of it."""
 
@@ -118,6 +129,18 @@ class Description:
     variables: tuple[str, ...] = ()
     """The names of the environment variables that it read."""
     origins: CodeOrigins = field(default_factory=CodeOrigins)
+
+    @staticmethod
+    def of_all(each: Sequence[Description]) -> Description:
+        """Several processes of one program."""
+        packages = {file: name for one in each for file, name in one.origins.packages.items()}
+        return replace(
+            each[0],
+            versions={name: version for one in each for name, version in one.versions.items()},
+            origins=replace(each[0].origins, packages=packages),
+            files=tuple(dict.fromkeys(file for one in each for file in one.files)),
+            warnings=tuple(warning for one in each for warning in one.warnings),
+        )
 
 
 class ProbeLost(Exception):
@@ -203,6 +226,9 @@ class Inspector(Protocol):
 
     def addon_stack(self, advance: Callable[[], None]) -> Stack:
         """Of the steps' call into native code, where the runtime cannot see what that allocates."""
+
+    def labelled_survivors(self, advance: Callable[[], None]) -> list[Survivor]:
+        """What these runs of tests allocate and leave alive."""
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         """The line that assigns to this variable or `.attribute`, in the files of those frames."""

@@ -47,6 +47,7 @@ ON_REQUEST = (
 )
 WATCH = Phase("watch", "Watch", "Does it leak under its own traffic?", ("watch*",))
 """The one page of a recording's report."""
+SCAN = Phase("scan", "Scan", "Which leaks does the test suite show?")
 PHASES = (*ROADMAP, *ON_REQUEST)
 
 

@@ -9,6 +9,8 @@ QUIET_SECONDS, QUIET_STEP_SECONDS = "quiet seconds", "quiet step seconds"
 
 LIVE = "live"
 """Bytes in use, by the allocator's own exact count."""
+MALLOC = "malloc"
+"""The part of them that is no small object of the runtime's. Only a scan reads it."""
 RSS = "rss"
 MAPPED, OUTSIDE = "mapped", "outside"
 """Accessible address space, and resident pages, that the allocator does not account for."""

@@ -1,9 +1,9 @@
 """The requests that every runtime's probe takes in the same form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from leakbook.model.contracts import Channel, Watch
+from leakbook.model.contracts import Channel, Survivor, Watch
 
 
 class ProbeInspector:
@@ -43,6 +43,10 @@ class ProbeInspector:
 
     def stop_pretending(self) -> int:
         return int(self.call("stop_pretending"))
+
+    def labelled_survivors(self, advance: Callable[[], None]) -> list[Survivor]:
+        """None are known, unless the runtime can label a run."""
+        return []
 
     def start_store_trace(self, watches: Sequence[Watch], *, descriptors: bool) -> None:
         self.traced_watches = watches

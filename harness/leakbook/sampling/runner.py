@@ -51,7 +51,7 @@ def saved_run(case: Case, name: str, variant: Variant, plan: Plan, progress: Pro
 
 
 def workload_of(case: Case) -> dict[str, Any]:
-    return case.settings.model_dump(include={"scenario", "pytest", "command", "server"})
+    return case.settings.model_dump(include={"scenario", "pytest", "command", "server", "runner_options"})
 
 
 def measure(
@@ -117,6 +117,5 @@ def check_command(case: Case, name: str, variant: Variant, plan: Plan) -> str:
     declared = case.variants.get(name, Variant())
     python = variant.python if variant.python != declared.python else None
     added = [each for each in variant.requirements if each not in declared.requirements]
-    return command_line(
-        "check", case.target, check_arguments(case, name, plan), run_options(plan, python, added)
-    )
+    options = run_options(plan, python, added)
+    return command_line("check", case.target, check_arguments(case, name, plan), options, case.given_options)

@@ -11,8 +11,9 @@ from leakbook.case.launch import kernel_variables
 from leakbook.environments.cache import built
 from leakbook.errors import CaseError
 from leakbook.investigation import load
-from leakbook.model.roadmap import ROADMAP, WATCH
+from leakbook.model.roadmap import ROADMAP, SCAN, WATCH
 from leakbook.store.recordings import is_recording
+from leakbook.store.scans import is_scan
 from leakbook.workbook.kernel import KERNEL_COMMAND
 from leakbook.workbook.notebooks import copy_missing, own_notebooks
 
@@ -49,10 +50,11 @@ def takes_a_value(word: str) -> bool:
 
 
 def first_notebook(target: str | None) -> tuple[str, Path]:
-    """With the target's full name. The notebooks are copied beside the case, or into the recording."""
-    if target and (recording := Path(target).expanduser().resolve()).is_dir() and is_recording(recording):
-        copy_missing(recording / "notebooks", WATCH.notebook)
-        return str(recording), recording / "notebooks" / WATCH.notebook
+    """With the target's full name. The notebooks are copied beside the case, or into a recording or scan."""
+    if target and (folder := Path(target).expanduser().resolve()).is_dir():
+        for phase in (phase for phase, holds in ((WATCH, is_recording), (SCAN, is_scan)) if holds(folder)):
+            copy_missing(folder / "notebooks", phase.notebook)
+            return str(folder), folder / "notebooks" / phase.notebook
     try:
         case = load(target)
     except CaseError:

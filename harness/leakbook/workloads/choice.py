@@ -17,4 +17,6 @@ def workload_for(case: Case) -> Workload:
             else Requests(*request, server.status, server.concurrency)
         )
         return Server(server.command, load, server.startup_seconds)
-    return Tests(*case.tests) if case.settings.pytest else Scenario(*case.scenario)
+    if case.settings.pytest:
+        return Tests(*case.tests, case.settings.runner_options)
+    return Scenario(*case.scenario)

@@ -20,6 +20,7 @@ from leakbook.model.contracts import (
     ProbeLost,
     SnapshotPair,
     StoreTrace,
+    Survivor,
     Watch,
 )
 from leakbook.model.results import RESOURCES, Frame, Stack
@@ -249,6 +250,9 @@ class ProcessTree:
         stacks = self.ask(self.growing()[:1], lambda member: trace(member.inspector))
         return next(iter(stacks.values()), ())
 
+    def labelled_survivors(self, advance: Callable[[], None]) -> list[Survivor]:
+        return self.members[0].inspector.labelled_survivors(advance)
+
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         lines = self.ask(self.compared, lambda member: member.inspector.find_assignment(name, near))
         return next(filter(None, lines.values()), None)
@@ -266,14 +270,8 @@ class ProcessTree:
         )
 
     def describe(self) -> Description:
-        each = list(self.ask(self.members, lambda member: member.inspector.describe()).values())
-        packages = {file: name for one in each for file, name in one.origins.packages.items()}
-        return replace(
-            each[0],
-            versions={name: version for one in each for name, version in one.versions.items()},
-            origins=replace(each[0].origins, packages=packages),
-            files=tuple(dict.fromkeys(file for one in each for file in one.files)),
-            warnings=tuple(warning for one in each for warning in one.warnings),
+        return Description.of_all(
+            list(self.ask(self.members, lambda member: member.inspector.describe()).values())
         )
 
 

@@ -14,11 +14,13 @@ class Tests(ProbeDriven):
     file: Path
     selection: str
     """What follows the file in the node id, from its first `::`."""
+    options: tuple[str, ...] = ()
 
     def start(self, host: Host) -> Inspector:
         # Relative, since pytest refuses brackets anywhere in a path.
         node_id = os.path.relpath(host.environment.locate(self.file), host.environment.cwd) + self.selection
-        host.spawn([*host.runtime.probe_command(), json.dumps({"node_id": node_id, **import_roots(host)})])
+        arguments = {"node_id": node_id, "options": self.options, **import_roots(host)}
+        host.spawn([*host.runtime.probe_command(), json.dumps(arguments)])
         return self.connect(host)
 
     def advance(self, steps: int, concurrency: int) -> None:

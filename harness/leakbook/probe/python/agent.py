@@ -62,6 +62,7 @@ class Agent:
                     if os.getpid() != pid:  # a step forked, and its child came back here
                         os._exit(0)
                     line.sendall(reply)
+                    del reply  # its size would be noise in the next reading
 
     def answer(self, operation: str, arguments: dict[str, Any]) -> bytes:
         try:

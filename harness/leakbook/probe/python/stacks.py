@@ -9,6 +9,9 @@ from types import FrameType
 PACKAGE = __name__.rpartition(".")[0]
 HOME = os.path.dirname(os.path.abspath(__file__)) + os.sep
 
+LABEL = "run: "
+"""Starts the name of a frame that is there only to show in a trace."""
+
 Place = tuple[str, str, int]
 """Function, file and line, in memray's order."""
 

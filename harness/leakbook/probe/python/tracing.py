@@ -51,13 +51,15 @@ class Tracer:
                     raise Refusal(f"memray did not start: {error}. Do not run this under memray.") from None
                 self.memray = memray
 
-    def start(self, path: str, every_block: bool, native: bool) -> None:
+    def start(
+        self, path: str, every_block: bool = False, native: bool = False, small_objects: bool = False
+    ) -> None:
         formats = self.memray.FileFormat
         self.tracker = self.memray.Tracker(
             destination=self.memray.FileDestination(path, overwrite=True, compress_on_exit=not every_block),
             file_format=formats.ALL_ALLOCATIONS if every_block else formats.AGGREGATED_ALLOCATIONS,
             native_traces=native,
-            trace_python_allocators=every_block,
+            trace_python_allocators=every_block or small_objects,
             memory_interval_ms=CURVE_INTERVAL_MS,
         )
         collect()  # empties the free lists, so that every new object gets a block that memray sees

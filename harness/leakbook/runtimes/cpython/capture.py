@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 from memray import AllocationRecord, AllocatorType, FileReader
 
+from leakbook.model.contracts import Survivor
 from leakbook.model.graph import Column
 from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
-from leakbook.probe.python.stacks import is_ours
+from leakbook.probe.python.stacks import LABEL, is_ours
 from leakbook.runtimes.cpython.symbols import demangled
 from leakbook.runtimes.sources import TEST_RUNNER, Sources
 
@@ -114,6 +115,20 @@ def native_stack(capture: Path, near: Stack, sources: Sources) -> Stack:
         ]
     past_allocator = dropwhile(lambda frame: INTERPRETER_FRAME.match(frame.function), frames)
     return (*takewhile(lambda frame: not INTERPRETER_CALL.match(frame.function), past_allocator), *near)
+
+
+def labelled_survivors(capture: Path, sources: Sources) -> list[Survivor]:
+    survivors = []
+    with FileReader(capture) as reader:
+        for record in reader.get_leaked_allocation_records():
+            trace = record.stack_trace()
+            labels = (name.removeprefix(LABEL) for name, _, _ in trace if name.startswith(LABEL))
+            label = next(labels, None)
+            if label or not any(is_ours(file) for _, file, _ in trace):
+                survivors.append(
+                    Survivor(label, target_stack(trace, sources), record.size, record.n_allocations)
+                )
+    return survivors
 
 
 def memory_curve(capture: Path, rests: Sequence[tuple[float, float]]) -> Table:

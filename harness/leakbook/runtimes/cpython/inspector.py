@@ -12,7 +12,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from leakbook.model.contracts import Channel, CodeOrigins, Description, SnapshotPair, StoreTrace, Watch
+from leakbook.model.contracts import (
+    Channel,
+    CodeOrigins,
+    Description,
+    SnapshotPair,
+    StoreTrace,
+    Survivor,
+    Watch,
+)
 from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
 from leakbook.runtimes.holders import holder_report
@@ -52,10 +60,10 @@ class CPythonInspector(ProbeInspector):
     def load_memray(self) -> None:
         self.call("load_memray", home=str(self.find_memray(self.interpreter["abi"])))
 
-    def start_trace(self, capture: Path, *, every_block: bool = False, native: bool = False) -> None:
+    def start_trace(self, capture: Path, **options: bool) -> None:
         self.capture = capture
         self.load_memray()
-        self.call("start_trace", path=str(capture), every_block=every_block, native=native)
+        self.call("start_trace", path=str(capture), **options)
 
     def start_comparison(self, *, whole: bool, traced: bool) -> None:
         self.whole, self.traced = whole, traced
@@ -121,6 +129,14 @@ class CPythonInspector(ProbeInspector):
     def addon_stack(self, advance: Callable[[], None]) -> Stack:
         """memray has already seen what an extension allocates."""
         return ()
+
+    def labelled_survivors(self, advance: Callable[[], None]) -> list[Survivor]:
+        from leakbook.runtimes.cpython.capture import labelled_survivors
+
+        self.start_trace(self.scratch / "lasting.bin", small_objects=True)
+        advance()
+        self.call("stop_trace")
+        return labelled_survivors(self.capture, self.sources)
 
     def find_assignment(self, name: str, near: Stack) -> Frame | None:
         start = "" if name.startswith(".") else r"(?<![\w.])"

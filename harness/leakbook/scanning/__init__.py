@@ -1,0 +1,1 @@
+"""Finds the leaks that a test suite shows: screen every test, then confirm what grows."""

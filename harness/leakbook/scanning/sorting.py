@@ -1,0 +1,134 @@
+"""Turns candidates and their loops into one finding for each cause, with its owner and its triggers."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from leakbook.analysis.owners import Owners
+from leakbook.analysis.verdict.attribution import is_accepted
+from leakbook.analysis.verdict.causes import by_store, joined
+from leakbook.model.bounds import BoundKind
+from leakbook.model.results import Cleared, Finding, Result, Stack
+from leakbook.model.scan import Owner, ScanFinding
+from leakbook.scanning.candidates import Candidate
+from leakbook.scanning.confirming import Loop
+
+SMALLEST_INFERRED_SHARE = 0.1
+"""Of a loop's growth. A smaller finding that was neither seen nor proved fails no suite."""
+NOT_REPEATED = (
+    "It grows from pass to pass, but not when one test runs again and again, as with a fixture of a wider "
+    "scope. Put that fixture's work in a scenario, and check it."
+)
+NO_TIME = "The time ran out before it could be looped. Raise --max-seconds."
+
+
+@dataclass
+class Sorting:
+    """What only tests keep is reported as screening saw it. All that would fail a scan needs a loop."""
+
+    owners: Owners
+    failing: Collection[Owner]
+    accept: Sequence[str]
+    cheapest: Callable[[Iterable[str]], str]
+    findings: list[ScanFinding] = field(default_factory=list)
+    suspects: list[ScanFinding] = field(default_factory=list)
+    accepted: list[ScanFinding] = field(default_factory=list)
+    bounded: dict[str | None, Cleared] = field(default_factory=dict)
+    candidates: Sequence[Candidate] = ()
+    excused: list[str] = field(default_factory=list)
+    """The fingerprints that a loop is to look beneath."""
+
+    def to_confirm(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        self.candidates, open_, harmless = candidates, [], []
+        for each in candidates:
+            if each.bound:
+                how = "its own" if each.bound.kind is BoundKind.ENFORCED else "its code's"
+                detail = f"{how} limit is {each.bound.entries:,} entries"
+                self.bounded[each.finding.holder] = Cleared("bounded cache", detail, each.finding.holder)
+            elif each.has_holder and is_accepted(each.finding, self.accept):
+                self.add(self.accepted, self.as_screened(each))
+            elif each.has_holder and self.owners.of(each.finding, each.stack) not in self.failing:
+                harmless.append(each)
+            elif each.repeating:
+                open_.append(each)
+            else:
+                self.add(self.suspects, replace(self.as_screened(each), doubt=NOT_REPEATED))
+        self.excused = [each.name for each in harmless]
+        self.findings += self.by_cause(harmless)
+        return open_
+
+    def as_screened(self, candidate: Candidate) -> ScanFinding:
+        test = candidate.traced or self.cheapest(candidate.feeders)
+        owner = self.owners.of(candidate.finding, candidate.stack)
+        return ScanFinding(**vars(candidate.finding_for(test)), owner=owner, test=test)
+
+    def by_cause(self, candidates: Sequence[Candidate]) -> Iterator[ScanFinding]:
+        """One piece of test code may fill several holders, as a client does that connects to signals."""
+        screened = {each.name: self.as_screened(each) for each in candidates}
+        by_tool: dict[str | None, list[Finding]] = {}
+        for each in candidates:
+            caller = self.owners.first_test_frame(each.stack)
+            tool = caller.file if caller and screened[each.name].owner is Owner.FRAMEWORK else None
+            by_tool.setdefault(tool, []).append(each.finding_for(screened[each.name].test))
+        stacks = {each.name: each.stack for each in candidates}
+        for tool, findings in by_tool.items():
+            for cause in [joined(findings)] if tool else by_store(findings, stacks):
+                first = screened[cause.fingerprint]
+                triggers = tuple(sorted({test for each in (cause, *cause.parts) for test in each.triggers}))
+                cause = replace(cause, triggers=triggers, share=1.0)
+                yield ScanFinding(**vars(cause), owner=first.owner, test=first.test)
+
+    def add(self, findings: list[ScanFinding], new: ScanFinding) -> None:
+        for index, old in enumerate(findings):
+            if old.causes & new.causes:
+                findings[index] = replace(old, triggers=tuple(sorted({*old.triggers, *new.triggers})))
+                return
+        findings.append(new)
+
+    def read(self, candidate: Candidate, loop: Loop | None) -> None:
+        if not loop or not loop.result:
+            doubt = f"Its test could not be looped alone. {loop.error}" if loop else NO_TIME
+            return self.add(self.suspects, replace(self.as_screened(candidate), doubt=doubt))
+        result = loop.result
+        self.bounded |= {each.holder: each for each in result.bounded if each.holder}
+        for each in result.accepted:
+            if is_accepted(each, self.accept):
+                self.add(self.accepted, self.as_looped(each, loop.test))
+        if result.verdict == "leak":
+            unplaced = self.as_screened(candidate)
+            unplaced = replace(unplaced, test=loop.test, bytes_per_step=result.bytes_per_step, share=1.0)
+            for finding in [self.as_looped(each, loop.test) for each in weighty(result.findings)] or [
+                unplaced
+            ]:
+                self.add(self.findings, finding)
+        elif result.verdict == "inconclusive" and (candidate.has_holder or is_growing(result)):
+            doubt = f"{result.reason} {result.try_next or ''}".strip()
+            suspects = [self.as_looped(each, loop.test) for each in weighty(result.suspects)]
+            for finding in suspects or [replace(self.as_screened(candidate), test=loop.test)]:
+                self.add(self.suspects, replace(finding, doubt=doubt))
+
+    def as_looped(self, finding: Finding, test: str) -> ScanFinding:
+        fed = [each for each in self.candidates if test in each.feeders]
+        same = [each for each in fed if each.name in finding.fingerprints]
+        places = {frame.place for frame in finding.allocated_at}
+        lines = [each for each in fed if each.name in places and not each.is_guess]
+        triggers = {test, *(other for each in same or lines for other in each.feeders)}
+        stack = next((each.stack for each in same if each.stack), known_stack(finding))
+        finding = replace(finding, triggers=tuple(sorted(triggers)))
+        return ScanFinding(**vars(finding), owner=self.owners.of(finding, stack), test=test)
+
+
+def known_stack(finding: Finding) -> Stack:
+    if finding.stored_at and "stored_at" not in finding.inferred:
+        return (finding.stored_at, *finding.callers)
+    return finding.allocated_at
+
+
+def weighty(findings: Sequence[Finding]) -> list[Finding]:
+    kept = [each for each in findings if each.evidence != "inferred" or each.share >= SMALLEST_INFERRED_SHARE]
+    return kept or list(findings[:1])
+
+
+def is_growing(result: Result) -> bool:
+    """Noise alone, in a test that had no growing holder, is no suspicion."""
+    is_cut_short = result.basis in ("limit", "too few steps")
+    return result.interval[0] > 0 or any(result.resources_per_step.values()) or is_cut_short
