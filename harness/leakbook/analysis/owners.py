@@ -12,6 +12,7 @@ TEST_SUPPORT = re.compile(
 """The usual names of a module that is there for tests, in a package that is otherwise not."""
 DEFINITION = re.compile(r"class\s|@")
 """A program defines a class or registers a function once. A test that does so defines it in every run."""
+OWN_VARIABLE = re.compile(r"\.\w+(\[[^\]]*\])*|.*\.__traceback__")
 DIRECT_FRAMES = 3
 """A store this close to its caller was asked for, as by `connect`. Any further, the callee chose it."""
 
@@ -43,16 +44,19 @@ class Owners:
     def of(self, finding: Finding, stack: Stack) -> Owner:
         """`stack` is of the store, or else of the allocation."""
         caller = self.first_test_frame(stack)
+        tester = caller and self.tester(caller)
         inside = stack[: stack.index(caller)] if caller else stack
         written = [each for each in inside if each.origin in ("own", "library")]
-        tester = caller and self.tester(caller)
         is_defined_by_test = caller and tester is Owner.TESTS and DEFINITION.match(caller.source)
         if is_defined_by_test or self.is_variable_of_a_test(finding):
             return Owner.TESTS
         if any(each.origin == "own" for each in written):
-            return Owner.PROJECT if written[0].origin == "own" else Owner.DEPENDENCY
-        is_native = finding.holder is None and finding.mechanism != "descriptor"
-        if tester and not written and not is_native:
+            return (
+                Owner.PROJECT if written[0].origin == "own" and not finding.dependency else Owner.DEPENDENCY
+            )
+        # A test's line that calls an extension has no Python frame beneath it.
+        calls_extension = not finding.holder and all(each.origin == "native" for each in inside)
+        if tester and not written and not (calls_extension and finding.mechanism != "descriptor"):
             return tester
         if caller and tester is Owner.FRAMEWORK:
             is_its_own_doing = all(package_of(each) == package_of(caller) for each in written)
@@ -61,6 +65,7 @@ class Owners:
         return Owner.DEPENDENCY if stack else Owner.PROJECT
 
     def is_variable_of_a_test(self, finding: Finding) -> bool:
-        """The container is a test module's own, whoever is handed it."""
-        module, dot, name = (finding.holder or "").rpartition(".")
-        return bool(dot) and name.isidentifier() and module in self.test_modules
+        """The container or the exception is a test module's own, whoever is handed it."""
+        holder = finding.holder or ""
+        rests = (holder.removeprefix(name) for name in self.test_modules if holder.startswith(f"{name}."))
+        return any(OWN_VARIABLE.fullmatch(rest) for rest in rests)

@@ -46,7 +46,7 @@ class Sorting:
                 self.bounded[each.finding.holder] = Cleared("bounded cache", detail, each.finding.holder)
             elif each.has_holder and is_accepted(each.finding, self.accept):
                 self.add(self.accepted, self.as_screened(each))
-            elif each.has_holder and self.owners.of(each.finding, each.stack) not in self.failing:
+            elif self.is_harmless(each):
                 harmless.append(each)
             elif each.repeating:
                 open_.append(each)
@@ -56,6 +56,11 @@ class Sorting:
         self.findings += self.by_cause(harmless)
         return open_
 
+    def is_harmless(self, candidate: Candidate) -> bool:
+        """What a test allocates, the project may be keeping. Only a holder's own store rules that out."""
+        owner = self.owners.of(candidate.finding, candidate.stack)
+        return owner not in self.failing and (candidate.has_holder or owner is Owner.FRAMEWORK)
+
     def as_screened(self, candidate: Candidate) -> ScanFinding:
         test = candidate.traced or self.cheapest(candidate.feeders)
         owner = self.owners.of(candidate.finding, candidate.stack)
@@ -63,12 +68,12 @@ class Sorting:
 
     def by_cause(self, candidates: Sequence[Candidate]) -> Iterator[ScanFinding]:
         """One piece of test code may fill several holders, as a client does that connects to signals."""
-        screened = {each.name: self.as_screened(each) for each in candidates}
+        screened = {each.finding.fingerprint: self.as_screened(each) for each in candidates}
         by_tool: dict[str | None, list[Finding]] = {}
         for each in candidates:
-            caller = self.owners.first_test_frame(each.stack)
-            tool = caller.file if caller and screened[each.name].owner is Owner.FRAMEWORK else None
-            by_tool.setdefault(tool, []).append(each.finding_for(screened[each.name].test))
+            caller, seen = self.owners.first_test_frame(each.stack), screened[each.finding.fingerprint]
+            tool = caller.file if caller and seen.owner is Owner.FRAMEWORK else None
+            by_tool.setdefault(tool, []).append(each.finding_for(seen.test))
         stacks = {each.name: each.stack for each in candidates}
         for tool, findings in by_tool.items():
             for cause in [joined(findings)] if tool else by_store(findings, stacks):

@@ -41,7 +41,7 @@ def largest_sites(survivors: Sequence[Survivor]) -> Iterator[tuple[Stack, int, i
     stacks, sizes, blocks = dict[str, Stack](), Counter[str](), Counter[str]()
     for each in sorted(survivors, key=lambda each: -each.size):
         if written := written_frames(each.stack):
-            stacks.setdefault(place := written[0].place, each.stack[each.stack.index(written[0]) :])
+            stacks.setdefault(place := written[0].place, each.stack)
             sizes[place] += each.size
             blocks[place] += each.blocks
     least = SMALLEST_SITE_SHARE * sizes.total()
@@ -155,6 +155,6 @@ class UnheldGrowth:
                 self.worker.collect()  # or the next test's objects would reuse this one's blocks unseen
 
     def site_candidate(self, stack: Stack, feeders: dict[str, float], *, is_guess: bool = False) -> Candidate:
-        name = stack[0].place
+        name = written_frames(stack)[0].place
         finding = unexplained(name, "memory", stack)
         return Candidate(name, finding, feeders, stack, repeating=frozenset(feeders), is_guess=is_guess)
