@@ -187,7 +187,8 @@ class Screening:
                 worker.end_pass()  # the store may be a fixture's
                 watches = [lead.watch for lead in batch if lead.watch]
                 worker.inspector.start_store_trace(watches, descriptors=False)
-                worker.run(test, is_traced=True)
+                if not worker.is_slow(test):
+                    worker.run(test, is_traced=True)
                 reports = worker.inspector.stop_store_trace().holders
                 levels = self.lengths_in_a_loop(test, batch)
                 for lead in batch:
@@ -196,7 +197,7 @@ class Screening:
                     finding = with_site(for_one_entry(lead), report.stack, inferred=False)
                     repeating = frozenset((rising & tests.keys()) | {test} if repeats else ())
                     is_level = len(set(levels[lead.column])) == 1
-                    if repeats or report.bound or (is_level and report.stack):
+                    if repeats or report.bound or (is_level and (report.stack or worker.is_slow(test))):
                         stack, bound = report.stack, report.bound
                         yield Candidate(lead.name, finding, tests, stack, True, bound, repeating, test)
 

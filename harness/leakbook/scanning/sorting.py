@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from leakbook.analysis.owners import Owners
+from leakbook.analysis.sites import with_site
 from leakbook.analysis.verdict.attribution import is_accepted
 from leakbook.analysis.verdict.causes import by_store, joined
 from leakbook.model.bounds import BoundKind
@@ -118,8 +119,10 @@ class Sorting:
         lines = [each for each in fed if each.name in places and not each.is_guess]
         triggers = {test, *(other for each in same or lines for other in each.feeders)}
         stack = next((each.stack for each in same if each.stack), known_stack(finding))
-        finding = replace(finding, triggers=tuple(sorted(triggers)))
-        return ScanFinding(**vars(finding), owner=self.owners.of(finding, stack), test=test)
+        finding, owner = replace(finding, triggers=tuple(sorted(triggers))), self.owners.of(finding, stack)
+        if owner is Owner.TESTS and "stored_at" in finding.inferred:  # cite the lines that make it the tests'
+            finding = with_site(finding, stack, inferred=True)
+        return ScanFinding(**vars(finding), owner=owner, test=test)
 
 
 def known_stack(finding: Finding) -> Stack:

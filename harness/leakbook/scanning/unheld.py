@@ -78,6 +78,9 @@ class UnheldGrowth:
                 meter_candidate(test, *each) for test in self.rising for each in self.rising[test].items()
             ]
 
+    def is_traceable(self, test: str) -> bool:
+        return self.worker.can_trace and not self.worker.is_slow(test)
+
     def run_and_cut(self, test: str, label: str | None = None) -> None:
         inspector = self.worker.inspector
         inspector.mark(self.holders[test], [])
@@ -88,13 +91,18 @@ class UnheldGrowth:
 
     def by_meter(self, traced: Collection[str]) -> Iterator[Candidate]:
         """A trace misses malloc and mmap where they are called through a pointer, as by ctypes."""
-        untraced = {column.OUTSIDE, column.MAPPED, column.MALLOC if self.worker.can_trace else column.LIVE}
         named: set[str] = set()
         for test, gains in self.rising.items():
-            meters = gains.keys() & {*RESOURCE_NOUNS, *(() if test in traced else untraced)}
+            unseen = (
+                column.OUTSIDE,
+                column.MAPPED,
+                column.MALLOC if self.is_traceable(test) else column.LIVE,
+            )
+            meters = gains.keys() & {*RESOURCE_NOUNS, *(() if test in traced else unseen)}
             for meter, gain in self.still_rising(test, meters).items() if meters else ():
                 candidate = meter_candidate(test, meter, gain)
-                if candidate.name in named or meter in RESOURCE_NOUNS or self.keeps_rising(test, meter):
+                is_settled = candidate.name in named or meter in RESOURCE_NOUNS or self.worker.is_slow(test)
+                if is_settled or self.keeps_rising(test, meter):
                     named.add(candidate.name)
                     yield candidate
 
@@ -115,7 +123,7 @@ class UnheldGrowth:
             for test, gains in self.rising.items()
             if {column.LIVE, column.MALLOC, column.MAPPED} & gains.keys()
         ]
-        if not (tests and self.worker.can_trace):
+        if not (tests := list(filter(self.is_traceable, tests))):
             return
         self.worker.inspector.settle()
         by_label = defaultdict(list)

@@ -13,6 +13,8 @@ from leakbook.scanning.suite import Suite
 
 LATER_PATIENCE, LATER_SLOWDOWN = 10.0, 20
 """A test that has passed has hung once it takes these seconds, beyond so many times its first time."""
+SLOW_SECONDS = 0.15
+"""A slower test is not traced in screening, as it could take a hundred times as long."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,9 @@ class Worker:
             self.process.patience = SETUP_PATIENCE
         self.seconds[test] = min(self.seconds.get(test, math.inf), run.seconds)
         return run
+
+    def is_slow(self, test: str) -> bool:
+        return self.seconds[test] > SLOW_SECONDS
 
     def passes(self, test: str) -> bool:
         return self.run(test).outcome == "passed"
