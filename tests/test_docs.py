@@ -71,7 +71,7 @@ def test_every_case_file_is_valid():
     examples = [tomllib.loads(block.content) for page in PAGES for block in blocks(page, "toml")]
     assert examples
     for keys in (each.get("tool", {}).get("leakbook", each) for each in examples):
-        if "load" in keys:
+        if keys.keys() & {"load", "traffic", "openapi"}:
             keys = {"server": {"command": "server", **keys}}
         Settings.model_validate(keys if keys.keys() & set(WORKLOADS) else {"scenario": "a.py", **keys})
 

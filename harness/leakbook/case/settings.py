@@ -9,7 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from leakbook.errors import CaseError
@@ -21,6 +29,15 @@ WORKLOADS = ("scenario", "pytest", "command", "server")
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests\.py|.*\.(test|spec)\.[cm]?[jt]sx?")
 STEP = re.compile(rb"(?m)^(((async )?def )?step\b|(from|export|module\.exports|exports)\b.*\bstep\b)")
 OWN_SERVER = re.compile(r"(?:http://(?:127\.0\.0\.1|localhost):\{port\}|(?=/))(?P<path>(?:/[!-~]*)?)")
+HTTP_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
+LOAD_KEYS = {
+    "traffic": ("status", "routes"),
+    "openapi": ("methods", "headers"),
+    "load": ("status", "routes", "url", "method", "headers", "body"),
+    "url": ("status", "method", "headers", "body"),
+}
+"""Each source of a server's requests, with the keys that may stand beside it."""
+HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[\t -~\xa0-\xff]*", re.ASCII)
 
 Command = Annotated[
     tuple[str, ...],
@@ -30,6 +47,13 @@ Command = Annotated[
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
+
+
+def http_methods(names: tuple[str, ...]) -> tuple[str, ...]:
+    methods = tuple(name.upper() for name in names)
+    if not methods or not set(methods) <= set(HTTP_METHODS):
+        raise ValueError(f"list one or more of {', '.join(HTTP_METHODS)}.")
+    return methods
 
 
 class Section(BaseModel):
@@ -57,6 +81,10 @@ class ServerSettings(Section):
     status: int | None = None
     concurrency: int = Field(default=1, ge=1)
     load: Command | None = None
+    traffic: str | None = Field(default=None, min_length=1)
+    openapi: str | None = Field(default=None, min_length=1)
+    methods: Annotated[Names, AfterValidator(http_methods)] = ("GET", "HEAD")
+    routes: Names = ()
     startup_seconds: float = Field(default=30, gt=0)
 
     @model_validator(mode="after")
@@ -69,6 +97,32 @@ class ServerSettings(Section):
         if self.load and not any("{steps}" in word for word in self.load):
             raise ValueError("load must take {steps}, the number of requests that it is to send.")
         return self
+
+    @model_validator(mode="after")
+    def has_one_source_of_requests(self) -> Self:
+        source = next(each for each in LOAD_KEYS if getattr(self, each))
+        known = {*LOAD_KEYS, *(key for keys in LOAD_KEYS.values() for key in keys)}
+        given = self.model_dump(exclude_defaults=True).keys() & known
+        for key in sorted(given - {source, *LOAD_KEYS[source]}):
+            homes = " or ".join(each for each, keys in LOAD_KEYS.items() if key in keys)
+            remedy = "Keep one of them." if key in LOAD_KEYS else f"It goes with {homes}."
+            raise ValueError(f"{key} cannot be used with {source}. {remedy}")
+        if self.openapi and "://" in self.openapi and not self.openapi_path:
+            raise ValueError(
+                "openapi must be a path such as /openapi.json, or a file of the case. "
+                "Requests go only to the server that leakbook starts."
+            )
+        if self.openapi and not all(HEADER.fullmatch(":".join(each)) for each in self.headers.items()):
+            raise ValueError("headers are not valid HTTP. Give each a name with no space, and one line.")
+        if not all(each.startswith("/") for each in self.routes):
+            raise ValueError('routes are paths with no method, such as "/users/{name}".')
+        return self
+
+    @property
+    def openapi_path(self) -> str | None:
+        """None if the description is a file."""
+        found = OWN_SERVER.fullmatch(self.openapi or "")
+        return found and (found["path"] or "/")
 
     @property
     def path(self) -> str:
@@ -154,9 +208,12 @@ class Case:
     def scenario(self) -> tuple[Path, str]:
         """The file and its step function."""
         assert self.settings.scenario
-        file, colon, function = self.settings.scenario.rpartition(":")
+        return self.step_in(self.settings.scenario)
+
+    def step_in(self, scenario: str) -> tuple[Path, str]:
+        file, colon, function = scenario.rpartition(":")
         named = colon and function.isidentifier()
-        return self.path(file if named else self.settings.scenario), function if named else "step"
+        return self.path(file if named else scenario), function if named else "step"
 
     @property
     def tests(self) -> tuple[Path, str]:
@@ -209,6 +266,10 @@ def load_case(target: str | Path) -> Case:
         )
     if case.settings.pytest and not case.tests[0].exists():
         raise CaseError(f"There is no file {case.tests[0]}. A node id reads tests/test_shop.py::test_cart.")
+    if (server := case.settings.server) and server.traffic and not case.step_in(server.traffic)[0].is_file():
+        raise CaseError(f"There is no file {case.step_in(server.traffic)[0]}. traffic names a scenario file.")
+    if server and server.openapi and not (server.openapi_path or case.path(server.openapi).is_file()):
+        raise CaseError(f"There is no file {case.path(server.openapi)}. A path on the server starts with /.")
     return case
 
 

@@ -19,7 +19,7 @@ FOR_TOOLS = re.compile(r"\W*(eslint|@?ts-|prettier|biome|copyright|spdx|license|
 
 @dataclass(frozen=True)
 class Step:
-    kind: Literal["call", "test", "request", "load", "command"]
+    kind: Literal["call", "test", "request", "load", "traffic", "openapi", "command"]
     name: str
     """The function, the test's id, the route or the command."""
     description: str = ""
@@ -36,6 +36,13 @@ def step_of(case: Case) -> Step:
         return Step("test", shareable(file) + rest)
     if not (server := settings.server):
         return Step("command", shareable_command(settings.command or ()))
+    if server.traffic:
+        file, function = case.step_in(server.traffic)
+        return Step("traffic", f"{shareable(file)}:{function}", description_in(file, function))
+    if server.openapi:
+        return Step(
+            "openapi", without_query_values(server.openapi_path or shareable(case.path(server.openapi)))
+        )
     if server.load:
         return Step("load", shareable_command(server.load))
     return Step("request", f"{server.method.upper()} {without_query_values(server.path)}")

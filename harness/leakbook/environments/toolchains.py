@@ -81,5 +81,12 @@ class NodeToolchain:
         return V8(environment)
 
 
+def runtime_for(environment: Environment, folder: Path, *, is_node: bool) -> Runtime:
+    """For a program that is no variant, such as a server's client."""
+    if is_node:
+        return V8(environment)
+    return CPython(environment, cache_root(), partial(python_env.find_memray, environment.executable, folder))
+
+
 def toolchain_for(case: Case, variant: Variant) -> Toolchain:
     return (NodeToolchain if node_env.is_node(case, variant) else PythonToolchain)(case, variant)

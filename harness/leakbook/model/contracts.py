@@ -1,6 +1,7 @@
 """The seams. Runtimes and workloads meet only through these, and `measure` drives both."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -283,6 +284,10 @@ class Host(Protocol):
     environment: Environment
     runtime: Runtime
     activity: Callable[[], str]
+    scratch: Path
+    """A private folder, whose path is short enough for a socket."""
+    cleanup: ExitStack
+    """Runs when the measurement ends, however it does."""
 
     def spawn(self, command: Sequence[str], env: Mapping[str, str] = ...) -> Job:
         """Starts the program that is to be measured."""

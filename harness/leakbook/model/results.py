@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from leakbook.model.routes import LeftOut, Route
+
 Verdict = Literal["leak", "no-leak", "inconclusive"]
 Origin = Literal["own", "library", "runtime", "native"]
 
@@ -206,6 +208,10 @@ class Result:
     """The limit that the run was stopped short of."""
     peak_rss: int | None = None
     """Over further steps with no forced collection. Given in a stress run, or if it is notable."""
+    routes: tuple[Route, ...] = ()
+    """Of a server under `traffic`, `openapi` or `load`. Those that add most come first."""
+    routes_left_out: tuple[LeftOut, ...] = ()
+    routes_never_2xx: tuple[str, ...] = ()
 
     @property
     def is_plain_growth(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from leakbook.model.results import RESOURCE_NOUNS, Finding, Frame, Result
 from leakbook.model.units import amount, signed, size
+from leakbook.render.routes import route_lines
 
 MOST_FINDINGS = 10
 WORTH_MENTIONING = 0.1
@@ -180,5 +181,5 @@ def footnotes(result: Result) -> Iterator[str]:
 
 def describe(result: Result) -> str:
     findings = [finding_lines(*each) for each in enumerate(result.findings[:MOST_FINDINGS], 1)]
-    paragraphs = map("\n".join, [[headline(result)], *findings, footnotes(result)])
+    paragraphs = map("\n".join, [[headline(result)], *findings, route_lines(result), footnotes(result)])
     return "\n\n".join(filter(None, paragraphs))

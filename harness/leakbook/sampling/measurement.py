@@ -23,6 +23,7 @@ from leakbook.process.reads import READS, with_reads
 from leakbook.process.scheduling import QuietClock
 from leakbook.process.supervisor import Process
 from leakbook.sampling.batched import BatchedSession
+from leakbook.sampling.experiments.routes import route_trial
 from leakbook.sampling.experiments.sequence import Experiments
 from leakbook.sampling.experiments.uncollected import Peak, uncollected_peak
 from leakbook.sampling.explainer import Explainer, Request
@@ -131,8 +132,10 @@ class Measurement:
                 explainer.compare(Request(math.ceil(steps), whole=True))
             run = replace(run, census=explainer.save(folder), census_steps=explainer.steps)
         self.description = session.inspector.describe()
-        experiments = Experiments(self.process, explainer, self.new_session, self.spelling)
+        routes = route_trial(self.workload, self.description.files)
+        experiments = Experiments(self.process, explainer, self.new_session, self.spelling, routes)
         result, samples = experiments.conclude(decision)
+        result = routes.applied(result) if routes else result
         self.limit_reached = experiments.limit_reached
         self.process.activity = lambda: "teardown"
         if not experiments.has_changed_program and not self.limit_reached:

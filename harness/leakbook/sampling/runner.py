@@ -20,6 +20,7 @@ from leakbook.sampling.measurement import UNDESCRIBED, Measurement
 from leakbook.sampling.whole_command import WholeCommand
 from leakbook.version import __version__
 from leakbook.workloads.choice import workload_for
+from leakbook.workloads.server import Server
 
 
 def run_variant(subject: Subject, variant: str | None = None, **options: Any) -> Run:
@@ -76,6 +77,8 @@ def measure(
         )
         run = measurement.take(name, folder)
     described = measurement.description
+    if isinstance(measurement, Measurement) and isinstance(server := measurement.workload, Server):
+        described = with_files(described, server.load.files)
     variants.require_own_code(case, environment, described)
     provenance = Provenance(
         command=check_command(case, name, variant, plan),
@@ -87,6 +90,12 @@ def measure(
     return replace(
         run, provenance=provenance, inputs=inputs_of(environment, described, started) if folder else {}
     )
+
+
+def with_files(description: Description, files: tuple[Path, ...]) -> Description:
+    if description is UNDESCRIBED:
+        return description
+    return replace(description, data_files=(*description.data_files, *files))
 
 
 def with_test_runner(case: Case, variant: Variant) -> Variant:

@@ -22,6 +22,8 @@ STEP_SENTENCES = {
     "test": "One step is one run of the test {}, with its fixtures.",
     "request": "One step is one request, {}.",
     "load": "One step is one of the requests that {} sends.",
+    "traffic": "One step is the requests that one call of {} sends.",
+    "openapi": "One step is one request, to each route of {} in turn.",
     "command": "There are no steps: the whole command {} was measured, run after run.",
 }
 

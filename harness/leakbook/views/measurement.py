@@ -10,6 +10,7 @@ from leakbook.model.units import signed, size
 from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, Tone, View, frame
 from leakbook.render.inline import code, counted
 from leakbook.render.series import has_steps, heap_gain, interval, per, rate, rate_per, shared_steps, unit_of
+from leakbook.views.routes import routes_block
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -177,6 +178,10 @@ class VerdictView(View):
     def cleared(self) -> Table:
         """Growth that is no leak."""
         return cleared_table(self.result)
+
+    def routes(self) -> Block:
+        """Nothing, unless it is a server with several."""
+        return routes_block(self.result)
 
     def warnings(self) -> Table:
         rows = [

@@ -25,6 +25,7 @@ from leakbook.render.inline import code, counted
 from leakbook.render.series import per, rate
 from leakbook.render.text import MOST_FINDINGS, NARROW, OTHER_RELEASES, short_name
 from leakbook.views.measurement import subject, verdict_answer
+from leakbook.views.routes import routes_block
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +81,7 @@ class RootCauseView(View):
         return Answer("found", "bad", cause(self.findings)).resting_on([self.run])
 
     def blocks(self) -> Iterable[Block]:
-        return [self.answer(), self.shares(), self.details()]
+        return [self.answer(), self.shares(), self.routes(), self.details()]
 
     def shares(self) -> Block:
         run, result = self.run, self.run.result
@@ -91,6 +92,10 @@ class RootCauseView(View):
         rest = max(result.unexplained_bytes_per_step, 0)
         share = f"{size(rest)} {per(run)}, {rest / result.bytes_per_step:.0%} of the growth"
         return Group(table, Paragraph(f"Left unexplained: {share}."))
+
+    def routes(self) -> Block:
+        """Nothing, unless it is a server with several."""
+        return routes_block(self.run.result)
 
     def details(self, most: int = MOST_FINDINGS, *, brief: bool = False) -> Block:
         more, commands = len(self.findings) - most, "\n".join(self.release_commands)

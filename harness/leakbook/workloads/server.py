@@ -1,9 +1,9 @@
-"""The user's server, started unmodified on a free loopback port. One step is one request."""
+"""The user's server, started unmodified on a free loopback port."""
 
 import socket
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -36,7 +36,10 @@ class Server:
         self.rest(self.job.processes, BOOTED_SECONDS, LONGEST_BOOT_SECONDS)
         self.measured = self.listeners()
         self.wrappers = {parent for each in self.measured for parent in each.parents()} - {*self.measured}
-        return self.connect()
+        tree = self.connect()
+        with self.blaming_server():
+            self.load.start(host, self.port)
+        return tree
 
     def connect(self) -> ProcessTree:
         """The processes that listen are the main ones. The tree takes on the others by itself."""
@@ -109,14 +112,23 @@ class Server:
 
         self.host.wait(rested)
 
-    def advance(self, steps: int, concurrency: int) -> None:
+    def come_to_rest(self) -> None:
+        """A handler may go on after it has answered."""
+        self.rest(lambda: self.measured, ANSWERED_SECONDS, LONGEST_AFTERMATH_SECONDS)
+
+    @contextmanager
+    def blaming_server(self) -> Iterator[None]:
         try:
-            self.load.send(self.host, self.port, steps, concurrency)
+            yield
         except BadAnswer as answer:
             ended = self.job.status(LAST_WORDS_SECONDS) is not None
             what = self.job.ending() if ended else answer
             raise self.job.failure(f"The server {what} during {self.host.activity()}.") from None
-        self.rest(lambda: self.measured, ANSWERED_SECONDS, LONGEST_AFTERMATH_SECONDS)
+
+    def advance(self, steps: int, concurrency: int) -> None:
+        with self.blaming_server():
+            self.load.send(steps, concurrency)
+        self.come_to_rest()
         if self.job.status() is None and not all(process.is_running() for process in self.measured):
             raise self.job.failure(
                 f"A worker of the server ended during {self.host.activity()}, and took its memory along. "
@@ -134,6 +146,8 @@ class Server:
 
     def stop(self) -> None:
         """It is asked first, so that it can remove its own sockets and lock files."""
+        with self.blaming_server():
+            self.load.stop()
         with suppress(psutil.Error, IndexError):
             self.job.processes()[0].terminate()
         self.job.status(SHUTDOWN_SECONDS)

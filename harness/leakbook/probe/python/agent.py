@@ -105,9 +105,9 @@ class Agent:
         warnings.simplefilter("always", ResourceWarning)
         warnings.showwarning = count  # type: ignore[assignment]
 
-    def on_load(self, path: str, function: str, first_roots: list[str], last_roots: list[str]) -> None:
+    def on_load(self, **scenario: Any) -> None:
         self.count_warnings()
-        self.steps.load(path, function, first_roots, last_roots)
+        self.steps.load(**scenario)
 
     def on_advance(self, steps: int, concurrency: int) -> None:
         self.release_walk()

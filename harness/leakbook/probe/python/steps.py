@@ -93,7 +93,10 @@ class Steps:
     def activity(self) -> str:
         return f"step {self.done + 1:,}" if self.phase == "step" else self.phase
 
-    def load(self, path: str, function: str, first_roots: list[str], last_roots: list[str]) -> None:
+    def load(
+        self, path: str, function: str, first_roots: list[str], last_roots: list[str], url: str = ""
+    ) -> None:
+        """`url` is the address of the server, if the scenario is its traffic."""
         self.phase = "import"
         sys.argv[:] = [path]
         isolate()
@@ -104,6 +107,9 @@ class Steps:
                 "Define it, or name another as file.py:function."
             )
         others = {name: names[name] for name in ("setup", "teardown", "gauges") if callable(names.get(name))}
+        if url:
+            setup = others.get("setup", lambda url: url)
+            others["setup"] = partial(setup, url) if takes_state(setup, has_setup=True) else setup
         self.begin(step=names[function], **others)
         # A forked child that returns from its step must not run the rest of the batch.
         os.register_at_fork(after_in_child=lambda: self.functions.update(step=lambda: os._exit(0)))

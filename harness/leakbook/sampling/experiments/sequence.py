@@ -23,6 +23,7 @@ from leakbook.sampling.experiments.fullness import passes_its_bound, untried_bou
 from leakbook.sampling.experiments.isolation import Isolated
 from leakbook.sampling.experiments.pause import pause
 from leakbook.sampling.experiments.proof import Proof
+from leakbook.sampling.experiments.routes import RouteTrial
 from leakbook.sampling.explainer import Explainer
 from leakbook.sampling.session import Session
 from leakbook.sampling.stopping import Decision, StoppingRule, can_be_set_aside
@@ -48,10 +49,12 @@ class Experiments:
         explainer: Explainer,
         new_session: Callable[[Workload, Inspector], Session],
         spelling: Spelling,
+        routes: RouteTrial | None = None,
         rounds: int = MOST_ROUNDS,
     ) -> None:
         self.process, self.explainer, self.session = process, explainer, explainer.session
         self.new_session, self.spelling, self.rounds = new_session, spelling, rounds
+        self.routes = routes
         self.has_changed_program = self.has_failed = False
         self.limit_reached: LimitReached | None = None
         self.bytes_per_second: float | None = None
@@ -67,6 +70,8 @@ class Experiments:
             self.deepen_stacks()
             if seen.last(column.BACKGROUND) and not is_clean and is_growing(seen):
                 self.pause()
+            if self.routes and not is_clean:  # before the clock moves, which may end a login
+                self.routes.run(self.session, self.evidence.attribution)
             if self.process.is_ours and self.may_expire():
                 self.move_clock()
             if self.process.is_ours and self.rounds and (isolated := self.isolated()):
@@ -197,7 +202,9 @@ class Experiments:
         session = self.new_session(isolated, isolated.inspector)
         explainer = Explainer(session, isolated.amend)
         second = StoppingRule(session, explainer).run()
-        further = Experiments(self.process, explainer, self.new_session, self.spelling, self.rounds - 1)
+        further = Experiments(
+            self.process, explainer, self.new_session, self.spelling, self.routes, self.rounds - 1
+        )
         result, samples = further.conclude(second)
         self.has_failed, self.limit_reached = further.has_failed, further.limit_reached
         excused = conclude(Ruling("no-leak", "excused"), first, self.spelling, cleared_by=second.evidence)

@@ -1,0 +1,1 @@
+"""What runs beside a server to give it requests."""

@@ -1,0 +1,1 @@
+"""Requests that are made from a service's own OpenAPI description."""
