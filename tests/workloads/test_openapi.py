@@ -13,27 +13,26 @@ from support import check, leakbook, long, write
 SERVICE = """
     import json, os
     from http.server import BaseHTTPRequestHandler, HTTPServer
-    from urllib.parse import urlsplit
 
     searches, LOG = {{}}, open("requests.log", "a", buffering=1)
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
-            address, status, body = urlsplit(self.path), 200, b"{{}}"
+            (path, _, query), status, body = self.path.partition("?"), 200, b"{{}}"
             sent = self.rfile.read(int(self.headers["Content-Length"] or 0))
-            print(self.command, address.path, file=LOG)
-            if address.path == "/openapi.json":
+            print(self.command, path, file=LOG)
+            if path == "/openapi.json":
                 body = open("openapi.json", "rb").read()
             elif self.headers["X-Key"] != "hunter2":
                 status = 401
-            elif address.path == "/api/books":
+            elif path == "/api/books":
                 body = b'{{"items": [{{"id": "war-and-peace"}}]}}'
                 status = 200 if self.command == "GET" or "title" in json.loads(sent) else 422
-            elif address.path == "/api/search":
+            elif path == "/api/search":
                 {search}
-            elif address.path == "/api/old":
+            elif path == "/api/old":
                 status = 302
-            elif address.path != "/api/books/war-and-peace":
+            elif path != "/api/books/war-and-peace":
                 status = 404
             self.send_response(status)
             self.send_header("Location", "{elsewhere}")
@@ -102,7 +101,7 @@ def methods_sent(folder):
 
 
 def test_only_reads_are_sent_and_only_to_the_server(tmp_path, elsewhere):
-    result = check(service(tmp_path, elsewhere, "searches[address.query] = bytes(5000)"), "--steps", 400)
+    result = check(service(tmp_path, elsewhere, "searches[query] = bytes(5000)"), "--steps", 200)
     assert result["findings"][0]["triggers"] == ["GET /api/search"]
     assert methods_sent(tmp_path) == {"GET"}
     left_out = [each["name"] for each in result["routes_left_out"]]

@@ -174,13 +174,27 @@ def test_the_same_traffic_with_nothing_kept_is_clean(tmp_path):
         ({"pay": KEEP, "open_cart": KEEP, "close_cart": "receipts.pop()"}, [set(), {PAY}]),
         ({"pay": f"threading.Timer(0.03, lambda: {KEEP}).start()"}, [set(), {PAY}]),
         ({"on_connection": KEEP}, [set()]),
-        ({"pay": "ctypes.CDLL(None).malloc(50_000)"}, [{PAY}]),
+        ({"pay": "global last; last = (globals().get('last'), Receipt(), bytes(20_000))"}, [{PAY}]),
         ({"pay": "os.open(os.devnull, os.O_RDONLY)"}, [{PAY}]),
     ],
-    ids=["two routes", "one gives back", "put off", "a connection", "native memory", "descriptors"],
+    ids=["two routes", "one gives back", "put off", "a connection", "a chain", "descriptors"],
 )
 def test_no_innocent_route_is_named(tmp_path, changes, allowed):
     assert set(triggers(check(shop(tmp_path, **changes), "--steps", 100))) in allowed
+
+
+@pytest.mark.long
+def test_native_growth_has_its_route_in_the_table(tmp_path):
+    first, *others = check(shop(tmp_path, pay="ctypes.CDLL(None).malloc(50_000)"), "--steps", 100)["routes"]
+    assert (first["name"], first["bytes_per_request"]) == (PAY, pytest.approx(50_000, rel=0.1))
+    assert {each["bytes_per_request"] for each in others} == {0}
+
+
+@pytest.mark.long
+def test_node_traffic_for_a_python_server(tmp_path):
+    need("node")
+    write(shop(tmp_path, pay=KEEP, traffic="journey.mjs") / "journey.mjs", NODE_JOURNEY)
+    assert triggers(check(tmp_path, "--steps", 100)) == [PAY]
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 FEWEST_GAINS = 5
 """Of one route. Pauses take two thirds of the time, so what ignores requests misses five once in 243."""
@@ -12,6 +13,8 @@ STRAY_WEIGHT = 5
 """For each gain in a pause, this many may have fallen into a request by the same chance."""
 CERTAIN_GAINS = 3
 """What must be left of a route's gains, after all that may be another's or may have gone again."""
+NOISY_LATE_GAINS = 30
+"""A meter of bytes gains a little in many a pause, and in the first few that may be all that it gains."""
 SMALLEST_METER_SHARE = 0.1
 """A meter of bytes also sees logs and pools fill, a little with every request."""
 
@@ -31,6 +34,13 @@ class Feeder:
     share: float
 
 
+def reading_offset(windows: Sequence[Window], series: str) -> float:
+    """What most pauses gain and most requests lose again, which is the meter's own doing."""
+    pauses = [each.changes.get(series, 0) for each in windows if not each.route]
+    requests = [-each.changes.get(series, 0) for each in windows if each.route]
+    return max(min(median(pauses), median(requests)), 0) if pauses and requests else 0
+
+
 class Tally:
     """One series, route by route."""
 
@@ -39,8 +49,10 @@ class Tally:
         self.visits = Counter(each.route for each in windows)
         self.gains: dict[str | None, list[float]] = {route: [] for route in (None, *self.visits)}
         self.net = dict.fromkeys(self.gains, 0.0)
+        offset = reading_offset(windows, series) if is_noisy else 0
         for window in windows:
-            self.net[window.route] += (change := window.changes.get(series, 0))
+            change = window.changes.get(series, 0) + (offset if window.route else -offset)
+            self.net[window.route] += change
             if change > 0:
                 self.gains[window.route].append(change)
         self.total = sum(self.net.values())
@@ -70,7 +82,8 @@ class Tally:
     @property
     def is_late(self) -> bool:
         """Much of it comes while no request runs."""
-        return len(self.gains[None]) >= CERTAIN_GAINS and STRAY_WEIGHT * self.net[None] > self.total > 0
+        fewest = NOISY_LATE_GAINS if self.is_noisy else CERTAIN_GAINS
+        return len(self.gains[None]) >= fewest and STRAY_WEIGHT * self.net[None] > self.total > 0
 
     @property
     def is_settled(self) -> bool:

@@ -74,7 +74,7 @@ class RouteNames:
     def read(self, line: str) -> None:
         for found in STRING.finditer(line):
             text = found["text"]
-            if "://" in text or not ("/" in text or PARAMETER.fullmatch(text) or ROUTING.search(line)):
+            if "://" in text or not ("/" in text or ROUTING.search(line)):
                 continue
             words = self.learn(text, is_formatted=found["kind"] == "f" or "${" in text)
             if MOUNTING.search(line):

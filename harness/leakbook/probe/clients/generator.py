@@ -77,7 +77,7 @@ def refuse_network(event: str, details: tuple[Any, ...]) -> None:
 
 
 def serve(address: str) -> None:
-    os.chdir(os.path.dirname(address))  # Hypothesis keeps files in the current folder
+    os.chdir(os.path.dirname(address))  # nothing may land in the user's folder
     generator = Generator()
     with socket.socket(socket.AF_UNIX) as line:
         line.connect(address)

@@ -7,11 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import leakbook.probe
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.routes.feeders import ENOUGH_VISITS, Tally, Window
 from leakbook.analysis.routes.table import SOLE_SHARE, WHOLE_HEAP, Traced, with_routes
 from leakbook.analysis.routes.templates import RouteNames
-from leakbook.analysis.verdict.attribution import Attribution, Status, bytes_of
+from leakbook.analysis.verdict.attribution import Status, bytes_of
+from leakbook.analysis.verdict.evidence import Evidence
+from leakbook.analysis.verdict.rule import judge
+from leakbook.environments.cache import cache_root
 from leakbook.errors import TargetError
 from leakbook.model import samples as column
 from leakbook.model.contracts import Workload
@@ -38,8 +42,9 @@ LONGEST_SOURCE = 2_000_000
 
 
 def own_files(files: Sequence[Path]) -> Iterator[Path]:
+    ours = (Path(leakbook.probe.__file__).parent, cache_root() / "memray")
     for file in files:
-        is_machinery = "/lib/python3" in str(file) or file.is_relative_to(Path(__file__).parents[2])
+        is_machinery = "/lib/python3" in str(file) or any(map(file.is_relative_to, ours))
         if not is_machinery and INSTALLED.isdisjoint(file.parts):
             yield file
 
@@ -114,10 +119,11 @@ class RouteTrial:
         self.traced: dict[str, Traced] = {}
         self.visits: Counter[str | None] = Counter()
 
-    def run(self, session: Session, seen: Attribution) -> None:
+    def run(self, session: Session, evidence: Evidence) -> None:
         """A client that fails, as by a timeout of its own, leaves the findings as they are."""
+        seen = evidence.attribution
         leads = [each for each in seen.leads(Status.GROWING, Status.INFERRED) if each.name not in self.traced]
-        self.series = series_of([each for each in leads if not each.finding.bytes_per_second], seen)
+        self.series = series_of([each for each in leads if not each.finding.bytes_per_second], evidence)
         if not self.series or len(self.routes) + len(self.load.left_out) < 2:
             return
         session.activity = "telling the routes apart"
@@ -176,8 +182,9 @@ def route_trial(workload: Workload, files: Sequence[Path]) -> RouteTrial | None:
     return None
 
 
-def series_of(leads: Sequence[Lead], seen: Attribution) -> dict[str, str]:
+def series_of(leads: Sequence[Lead], evidence: Evidence) -> dict[str, str]:
     """By the name of a lead, the series that follows it and nothing else."""
+    seen = evidence.attribution
     resources = Counter(lead.resource for lead in seen.given_leads)
     followed = [
         lead
@@ -185,8 +192,8 @@ def series_of(leads: Sequence[Lead], seen: Attribution) -> dict[str, str]:
         if (resources[lead.resource] == 1 if lead.resource else lead.entries is not None)
     ]
     series = {lead.name: lead.column for lead in followed}
-    # A cache that fills would be counted with the leak, and its route blamed.
     is_mostly_unfollowed = bytes_of(followed) <= (1 - SOLE_SHARE) * seen.memory.slope
-    if seen.memory.rising and is_mostly_unfollowed and not seen.excused:
+    # A cache that fills would be counted with the leak, and its route blamed.
+    if seen.memory.rising and is_mostly_unfollowed and not seen.excused and judge(evidence).verdict == "leak":
         series[WHOLE_HEAP] = WHOLE_HEAP
     return series

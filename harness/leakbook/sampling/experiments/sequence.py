@@ -71,7 +71,7 @@ class Experiments:
             if seen.last(column.BACKGROUND) and not is_clean and is_growing(seen):
                 self.pause()
             if self.routes and not is_clean:  # before the clock moves, which may end a login
-                self.routes.run(self.session, self.evidence.attribution)
+                self.routes.run(self.session, self.evidence)
             if self.process.is_ours and self.may_expire():
                 self.move_clock()
             if self.process.is_ours and self.rounds and (isolated := self.isolated()):

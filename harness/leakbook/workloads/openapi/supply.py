@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import leakbook.probe
+from leakbook.environments.cache import built
 from leakbook.environments.python_env import with_packages
 from leakbook.errors import CaseError
 from leakbook.model.contracts import Host
@@ -38,7 +39,9 @@ def generator_python(folder: Path) -> Path:
 class Supply:
     def __init__(self, host: Host, python: Path, description: dict[str, Any]) -> None:
         command = [str(python), "-I", str(GENERATOR)]
-        self.helper = Helper("The generator of requests", host, command, {}, host.wait)
+        # Hypothesis would keep its tables of Unicode in the case's folder.
+        env = {"HYPOTHESIS_STORAGE_DIRECTORY": str(built("hypothesis", SCHEMATHESIS, lambda folder: None))}
+        self.helper = Helper("The generator of requests", host, command, env, host.wait)
         if complaint := self.helper.channel.call("load", description=description):
             raise CaseError(f"The OpenAPI description is not valid: {complaint} Mend it, or use `traffic`.")
         self.stock: dict[Operation, list[Draft]] = {}
