@@ -107,7 +107,9 @@ NODE_SHOP = r"""
 NODE_JOURNEY = """
     let number = 770001;
     export async function step(url) {
-      for (const [method, path] of [["POST", "/carts"], ["POST", `/orders/${number++}/pay`], ["GET", "/users/alice"], ["DELETE", "/carts/blue-teapot"]]) {
+      const paths = ["/carts", `/orders/${number++}/pay`, "/users/alice", "/carts/blue-teapot"];
+      for (const [index, path] of paths.entries()) {
+        const method = ["POST", "POST", "GET", "DELETE"][index];
         await (await fetch(url + path, { method })).arrayBuffer();
       }
     }
@@ -174,7 +176,12 @@ def test_the_same_traffic_with_nothing_kept_is_clean(tmp_path):
         ({"pay": KEEP, "open_cart": KEEP, "close_cart": "receipts.pop()"}, [set(), {PAY}]),
         ({"pay": f"threading.Timer(0.03, lambda: {KEEP}).start()"}, [set(), {PAY}]),
         ({"on_connection": KEEP}, [set()]),
-        ({"pay": "global last; last = (globals().get('last'), Receipt(), bytes(20_000))"}, [{PAY}]),
+        (
+            {
+                "pay": "new = Receipt(); new.before, new.text = USERS['alice'], bytes(20_000); USERS['alice'] = new"
+            },
+            [{PAY}],
+        ),
         ({"pay": "os.open(os.devnull, os.O_RDONLY)"}, [{PAY}]),
     ],
     ids=["two routes", "one gives back", "put off", "a connection", "a chain", "descriptors"],

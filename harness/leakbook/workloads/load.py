@@ -32,6 +32,9 @@ class Load(ABC):
     @abstractmethod
     def send(self, steps: int, concurrency: int) -> None: ...
 
+    def pause(self) -> None:  # noqa: B027
+        """No request comes for a while, and the server's clock may have jumped."""
+
     def stop(self) -> None:  # noqa: B027
         """The server still runs."""
 

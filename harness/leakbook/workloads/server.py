@@ -136,6 +136,10 @@ class Server:
             )
 
     def idle(self, seconds: float) -> None:
+        self.load.pause()
+        self.sleep(seconds)
+
+    def sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
 
         def is_over(pause: float) -> bool:

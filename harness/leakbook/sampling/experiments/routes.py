@@ -92,14 +92,14 @@ class Reader:
             self.is_cut_short = True
             return False
         usual = max(self.durations.get(self.names.name(request), 0), self.durations.get(None, 0))
-        self.server.idle(self.chance.uniform(0, PAUSE_MULTIPLE * usual))
+        self.server.sleep(self.chance.uniform(0, PAUSE_MULTIPLE * usual))
         self.close_window(None)
         self.began = time.monotonic()
         return True
 
     def after(self, request: RequestLine | None) -> None:
         route = request and self.names.name(request)
-        self.server.idle(self.aftermath)
+        self.server.sleep(self.aftermath)
         self.close_window(route)
         if route:
             self.durations[route] = self.durations[None] = time.monotonic() - self.began
@@ -160,7 +160,7 @@ class RouteTrial:
             if self.is_enough(windows, is_overdue=spent > FRUITLESS_SHARE * seconds):
                 break
             steps = int(min(done, BATCH_SHARE * (seconds - spent) * done / spent, most - done))
-        self.server.idle(LAST_PAUSE_SECONDS)
+        self.server.sleep(LAST_PAUSE_SECONDS)
         reader.close_window(None)
         windows[:] = reader.windows
 

@@ -26,6 +26,8 @@ class Relay:
         self.counting = threading.Lock()
         self.turnstile: Turnstile | None = None
         self.reuses_connections = False
+        self.pauses = 0
+        """A connection to the server that is older than the last pause is not used again."""
         self.listener = socket.create_server((LOOPBACK, 0), backlog=socket.SOMAXCONN)
         self.port: int = self.listener.getsockname()[1]
         host.cleanup.callback(self.close)
@@ -83,6 +85,7 @@ class Connection:
         self.server: socket.socket | None = None
         self.requests, self.answers = RequestReader(), AnswerReader(relay.note)
         self.turn: Turn | None = None
+        self.pauses = relay.pauses
         self.is_used = self.has_client_finished = False
 
     def run(self) -> None:
@@ -113,6 +116,13 @@ class Connection:
             self.server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return self.server
 
+    def drop_if_stale(self) -> None:
+        """A jump of the clock fires the server's keep-alive timer, perhaps just as this request arrives."""
+        if self.server and self.pauses != self.relay.pauses and self.answers.is_idle:
+            self.server.close()
+            self.server = None
+        self.pauses = self.relay.pauses
+
     def from_client(self) -> bool:
         if not (chunk := self.client.recv(CHUNK_BYTES)):
             self.has_client_finished = True
@@ -120,6 +130,7 @@ class Connection:
         if not self.answers.has_switched and (requests := self.requests.read(chunk)):
             self.relay.reuses_connections |= self.is_used
             self.is_used = True
+            self.drop_if_stale()
             # Requests that are pipelined cannot be told apart.
             if (turnstile := self.relay.turnstile) and len(requests) == 1 and self.answers.is_idle:
                 self.turn = Turn(requests[0], self.connect if self.relay.reuses_connections else None)

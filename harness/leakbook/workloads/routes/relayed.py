@@ -25,6 +25,9 @@ class Relayed(Load):
     def start(self, host: Host, port: int) -> None:
         self.host, self.relay = host, Relay(host, port)
 
+    def pause(self) -> None:
+        self.relay.pauses += 1
+
     def client_env(self) -> dict[str, str]:
         return {**search_path(self.host.environment), **CLIENT_ENV, "PORT": str(self.relay.port)}
 
