@@ -116,6 +116,7 @@ NODE_JOURNEY = """
 """
 PAY = "POST /orders/{order}/pay"
 KEEP = "receipts.append(Receipt())"
+CHAIN = "new = Receipt(); new.before, new.text = USERS['alice'], bytes(20_000); USERS['alice'] = new"
 VALUES = ("7700", "hunter2", "alice", "bob", "teapot", "nowhere")
 HANDLERS = {
     "pay": "Receipt()",
@@ -176,12 +177,7 @@ def test_the_same_traffic_with_nothing_kept_is_clean(tmp_path):
         ({"pay": KEEP, "open_cart": KEEP, "close_cart": "receipts.pop()"}, [set(), {PAY}]),
         ({"pay": f"threading.Timer(0.03, lambda: {KEEP}).start()"}, [set(), {PAY}]),
         ({"on_connection": KEEP}, [set()]),
-        (
-            {
-                "pay": "new = Receipt(); new.before, new.text = USERS['alice'], bytes(20_000); USERS['alice'] = new"
-            },
-            [{PAY}],
-        ),
+        ({"pay": CHAIN}, [{PAY}]),
         ({"pay": "os.open(os.devnull, os.O_RDONLY)"}, [{PAY}]),
     ],
     ids=["two routes", "one gives back", "put off", "a connection", "a chain", "descriptors"],

@@ -31,7 +31,11 @@ LEFT_OUT_HEADERS = (*SET_BY_SENDER, *METHOD_OVERRIDES, "user-agent", "x-schemath
 def drawn(strategy: Any, count: int, turn: int) -> list[Any]:
     cases: list[Any] = []
     quick: dict[str, Any] = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
-    draw: Any = given(strategy)(lambda case: cases.append(case))
+
+    def keep(case: Any) -> None:
+        cases.append(case)
+
+    draw: Any = given(strategy)(keep)
     seed(turn)(settings(max_examples=count, phases=[Phase.generate], **quick)(draw))()
     return cases
 

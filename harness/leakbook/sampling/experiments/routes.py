@@ -112,12 +112,15 @@ class RouteTrial:
         self.server, self.load = server, load
         self.names = route_names(load.templates, files, server.host.environment.cwd)
         self.answers: Counter[tuple[str, int]] = Counter()
-        for (request, status), count in load.relay.take_answers().items():
-            self.answers[self.names.name(request), status] += count
+        self.count_answers()
         self.routes = {name for name, _ in self.answers}
         self.series: dict[str, str] = {}
         self.traced: dict[str, Traced] = {}
         self.visits: Counter[str | None] = Counter()
+
+    def count_answers(self) -> None:
+        for (request, status), count in self.load.relay.take_answers().items():
+            self.answers[self.names.name(request), status] += count
 
     def run(self, session: Session, evidence: Evidence) -> None:
         """A client that fails, as by a timeout of its own, leaves the findings as they are."""
@@ -173,6 +176,7 @@ class RouteTrial:
         )
 
     def applied(self, result: Result) -> Result:
+        self.count_answers()
         return with_routes(result, self.answers, self.load.left_out, self.traced, self.visits)
 
 

@@ -30,8 +30,8 @@ KNOWN_ID_SHARE = 0.5
 PATIENT_ROUNDS = 20
 """Of every route, before it is an error that none has answered 2xx, or that one now refuses the headers."""
 UNAUTHORISED = 401
-NOT_ALLOWED = "its method is not in `methods`"
-NOT_MADE = "no valid request could be made from its description"
+NOT_ALLOWED = "methods in case.toml does not allow it"
+NOT_MADE = "the description gave no valid request"
 ELSEWHERE = "it is described in another file"
 
 
