@@ -35,8 +35,9 @@ def drawn(strategy: Any, count: int, turn: int) -> list[Any]:
     def keep(case: Any) -> None:
         cases.append(case)
 
-    draw: Any = given(strategy)(keep)
-    seed(turn)(settings(max_examples=count, phases=[Phase.generate], **quick)(draw))()
+    limited = settings(max_examples=count, phases=[Phase.generate], **quick)
+    draw: Any = seed(turn)(limited(given(strategy)(keep)))
+    draw()
     return cases
 
 
