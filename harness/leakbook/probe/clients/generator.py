@@ -36,7 +36,7 @@ def drawn(strategy: Any, count: int, turn: int) -> list[Any]:
         cases.append(case)
 
     limited = settings(max_examples=count, phases=[Phase.generate], **quick)
-    draw: Any = seed(turn)(limited(given(strategy)(keep)))
+    draw: Any = seed(turn)(limited(given(strategy)(keep)))  # type: ignore[no-untyped-call]
     draw()
     return cases
 
