@@ -73,7 +73,7 @@ def test_every_case_file_is_valid():
     for keys in (each.get("tool", {}).get("leakbook", each) for each in examples):
         if keys.keys() & {"load", "traffic", "openapi"}:
             keys = {"server": {"command": "server", **keys}}
-        Settings.model_validate(keys if keys.keys() & set(WORKLOADS) else {"scenario": "a.py", **keys})
+        Settings.model_validate(keys if keys.keys() & {*WORKLOADS, "test"} else {"scenario": "a.py", **keys})
 
 
 def test_every_command_parses():

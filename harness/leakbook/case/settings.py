@@ -11,6 +11,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -22,12 +23,16 @@ from pydantic_core import ErrorDetails
 
 from leakbook.errors import CaseError
 from leakbook.model.units import parse_size
+from leakbook.runtimes.v8.locations import SUFFIXES
 
 CASE_FILE = "case.toml"
 ONLY_VARIANT = "current"
+LONGEST_TEST_NAME = 50
+"""Characters of it in a case's name. A file name has at most 255 bytes."""
 WORKLOADS = ("scenario", "pytest", "command", "server")
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|tests\.py|.*\.(test|spec)\.[cm]?[jt]sx?")
 STEP = re.compile(rb"(?m)^(((async )?def )?step\b|(from|export|module\.exports|exports)\b.*\bstep\b)")
+TEST_EXAMPLES = 'tests/test_shop.py::test_cart or tests/shop.test.ts::"empties the cart"'
 OWN_SERVER = re.compile(r"(?:http://(?:127\.0\.0\.1|localhost):\{port\}|(?=/))(?P<path>(?:/[!-~]*)?)")
 HTTP_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 LOAD_KEYS = {
@@ -141,7 +146,8 @@ class Settings(Section):
 
     title: str | None = None
     scenario: str | None = None
-    pytest: str | None = None
+    pytest: str | None = Field(default=None, validation_alias=AliasChoices("pytest", "test"))
+    """A test of any runner. `test` is the key for those that are not pytest's."""
     runner_options: Names = ()
     command: Command | None = None
     server: ServerSettings | None = None
@@ -156,7 +162,7 @@ class Settings(Section):
         named = [name for name in WORKLOADS if getattr(self, name)]
         if len(named) != 1:
             found = " and ".join(named) or "none"
-            raise ValueError(f"name one workload out of {', '.join(WORKLOADS)}. This file has {found}.")
+            raise ValueError(f"name one workload out of {', '.join(WORKLOADS)}, test. This file has {found}.")
         return self
 
 
@@ -223,6 +229,10 @@ class Case:
         return self.path(file), colons + rest
 
     @property
+    def has_node_tests(self) -> bool:
+        return bool(self.settings.pytest) and self.tests[0].suffix in SUFFIXES
+
+    @property
     def stress_case(self) -> Case | None:
         """The same variants, under the whole command that the stress phase names."""
         if not (command := self.settings.stress.command):
@@ -255,6 +265,8 @@ def load_case(target: str | Path) -> Case:
     elif "::" in target:
         file = Path(target.partition("::")[0])
         name = target.partition("::")[2].partition("[")[0].rpartition("::")[2]
+        if file.suffix in SUFFIXES:  # any text may name such a test, and this names folders
+            name = "-".join(re.findall(r"\w+", target.partition("::")[2]))[:LONGEST_TEST_NAME] or "all"
         case = Case(f"{file.stem}-{name}", Path.cwd(), Settings(pytest=target), target)
     else:
         settings = Settings(scenario=path.name or target or ".")
@@ -262,10 +274,11 @@ def load_case(target: str | Path) -> Case:
     if case.settings.scenario and not case.scenario[0].is_file():
         raise CaseError(
             f"There is no file {case.scenario[0]}. "
-            "A target is a case folder, a scenario file, file.py:function or a pytest node id."
+            "A target is a case folder, a scenario file, file.py:function, or a test: "
+            f"{TEST_EXAMPLES}."
         )
     if case.settings.pytest and not case.tests[0].exists():
-        raise CaseError(f"There is no file {case.tests[0]}. A node id reads tests/test_shop.py::test_cart.")
+        raise CaseError(f"There is no file {case.tests[0]}. A test is named as {TEST_EXAMPLES}.")
     if (server := case.settings.server) and server.traffic and not case.step_in(server.traffic)[0].is_file():
         raise CaseError(f"There is no file {case.step_in(server.traffic)[0]}. traffic names a scenario file.")
     if server and server.openapi and not (server.openapi_path or case.path(server.openapi).is_file()):

@@ -35,7 +35,8 @@ class Commands(click.Group):
 def commands() -> None:
     """Find memory leaks, down to the line that stores them.
 
-    A TARGET is a case folder, a scenario file, file.py:function or a pytest node id.
+    A TARGET is a case folder, a scenario file, file.py:function, a pytest node id,
+    or file.test.ts::"name of the test".
     """
 
 

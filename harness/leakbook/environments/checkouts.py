@@ -16,6 +16,7 @@ from leakbook.case.settings import CASE_FILE, Case, Variant
 from leakbook.environments import patches, python_env
 from leakbook.environments.cache import COMPLETE, built
 from leakbook.environments.git import Repository, repository_around
+from leakbook.environments.node_env import program_folders
 from leakbook.environments.source_folders import (
     copy_tree,
     enclosing_folders,
@@ -28,9 +29,8 @@ from leakbook.environments.toolchains import PythonToolchain, toolchain_for
 from leakbook.environments.tools import run_tool
 from leakbook.model.contracts import Environment
 
-COPIED_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
+COPIED_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".jsx", ".tsx")
 """Node resolves a link before it follows relative imports, so code is copied. Data is linked."""
-SOURCE_SUFFIXES = (*COPIED_SUFFIXES, ".jsx", ".tsx")
 PACKAGE_PARENTS = ("lib", "python")
 PROSE_SUFFIXES = (".md", ".rst")
 
@@ -137,7 +137,7 @@ class Checkout:
         files = [file, *(each for each in above if self.case.settings.pytest and each.is_file())]
         others = (self.changed_since & self.committed) - set(files)
         is_new = file.is_file() and not self.has_step(file)
-        if any(is_new or self.variant.build or each.suffix in SOURCE_SUFFIXES for each in others):
+        if any(is_new or self.variant.build or each.suffix in COPIED_SUFFIXES for each in others):
             return files
         # No other code has changed, so the fix is in these files, and the ref must run its own.
         return [each for each in files if each not in self.committed or (each == file and is_new)]
@@ -230,7 +230,9 @@ class Checkout:
         if self.variant.build and self.is_python:
             executable = python_env.layered_over(executable, home, self.case.folder)
             variables |= {"VIRTUAL_ENV": str(home)}
-        variables["PATH"] = os.pathsep.join([str(executable.parent), os.environ.get("PATH", os.defpath)])
+        programs = [] if self.is_python else [tree / "node_modules/.bin", *program_folders(environment)]
+        path = [executable.parent, *programs, os.environ.get("PATH", os.defpath)]
+        variables["PATH"] = os.pathsep.join(map(str, path))
         installs = any(word in ("ci", "install", "i", "yarn") for word in self.variant.build or ())
         if not self.is_python and not installs:
             self.link_packages(tree)

@@ -13,7 +13,7 @@ from pathlib import Path
 from leakbook.case.redaction import redacted_source
 from leakbook.case.settings import Case, Variant
 from leakbook.environments import patches
-from leakbook.environments.checkouts import SOURCE_SUFFIXES, Checkout, is_source_in
+from leakbook.environments.checkouts import COPIED_SUFFIXES, Checkout, is_source_in
 from leakbook.environments.git import Repository
 from leakbook.environments.source_folders import enclosing_folders
 from leakbook.model.difference import Difference, FileDiff
@@ -31,7 +31,7 @@ class Imports:
     @cached_property
     def files(self) -> set[Path]:
         used = (Path(name) for run in self.runs for name in run.inputs)
-        return {path for path in used if path.suffix in SOURCE_SUFFIXES}
+        return {path for path in used if path.suffix in COPIED_SUFFIXES}
 
     @cached_property
     def installed(self) -> set[str]:

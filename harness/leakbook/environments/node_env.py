@@ -14,6 +14,7 @@ from leakbook.environments.npm import registry_identity, run_npm
 from leakbook.environments.source_folders import tree_signature
 from leakbook.environments.tools import run_tool
 from leakbook.errors import SetupError
+from leakbook.model.contracts import Environment
 from leakbook.runtimes.v8.locations import PACKAGES, SUFFIXES, versions_of
 
 OLDEST = (20, 6)
@@ -24,6 +25,8 @@ def is_node(case: Case, variant: Variant) -> bool:
     settings = case.settings
     if settings.scenario:
         return case.scenario[0].suffix in SUFFIXES
+    if settings.pytest:
+        return case.has_node_tests
     command = settings.server.command if settings.server else settings.command
     if not command or variant.python:
         return False
@@ -36,7 +39,36 @@ def is_node(case: Case, variant: Variant) -> bool:
     ):
         return True
     runs_node = program.name in ("env", "sh", "bash") and set(" ".join(command).split()) & set(NODE_COMMANDS)
-    return bool(runs_node) or (case.folder / PACKAGES / ".bin" / program.name).exists()
+    return bool(runs_node) or any(
+        (each / ".bin" / program.name).exists() for each in packages_around(case.folder)
+    )
+
+
+def packages_around(folder: Path) -> list[Path]:
+    """The node_modules folders that Node looks in from here. A workspace keeps most packages at its top."""
+    return [each / PACKAGES for each in (folder, *folder.parents) if (each / PACKAGES).is_dir()]
+
+
+def package_folders(environment: Environment) -> list[Path]:
+    """The variant's own come first. A copy of some code has left behind those that were around it."""
+    originals = [
+        original / environment.cwd.relative_to(copy) if environment.cwd.is_relative_to(copy) else original
+        for original, copy in environment.copies.items()
+    ]
+    own = [root for root in environment.first_roots if root.name == PACKAGES]
+    return [*own, *(each for folder in (environment.cwd, *originals) for each in packages_around(folder))]
+
+
+def find_installed(name: str, environment: Environment, folder: Path) -> Path | None:
+    """A file of a package, as code in this folder of the user's would find it."""
+    own = [root for root in environment.first_roots if root.name == PACKAGES]
+    folders = [*own, *packages_around(environment.locate(folder)), *packages_around(folder)]
+    return next(((each / name).resolve() for each in folders if (each / name).is_file()), None)
+
+
+def program_folders(environment: Environment) -> list[Path]:
+    """As `npm run` puts them on PATH."""
+    return [each / ".bin" for each in package_folders(environment) if (each / ".bin").is_dir()]
 
 
 def find_node(wanted: str | None, folder: Path) -> Path:

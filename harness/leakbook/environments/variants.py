@@ -8,9 +8,12 @@ from leakbook.environments import python_env
 from leakbook.environments.checkouts import Checkout, is_source_in, workload_file
 from leakbook.environments.patches import patched
 from leakbook.environments.source_folders import enclosing_folders, import_roots, project_root
+from leakbook.environments.test_runners import runner_of
 from leakbook.environments.toolchains import toolchain_for
+from leakbook.environments.typescript import with_loader
 from leakbook.errors import SetupError
 from leakbook.model.contracts import Description, Environment
+from leakbook.runtimes.v8.locations import TYPESCRIPT_SUFFIXES
 
 PROBE = Path(__file__).parent.parent / "probe"
 
@@ -37,7 +40,15 @@ def prepare(case: Case, variant: Variant) -> Environment:
         sources = [*map(environment.locate, [*enclosing_folders(case.folder), *beside]), *repo]
         packages = toolchain.package_folders(environment)
         environment = patched(environment, case.path(variant.patch), sources, packages)
-    return environment
+    file = workload_file(case)
+    return with_loader(environment, file) if file and needs_loader(case, file) else environment
+
+
+def needs_loader(case: Case, file: Path) -> bool:
+    """vitest and jest compile a test by themselves."""
+    if case.has_node_tests and runner_of(file).name != "node:test":
+        return False
+    return file.suffix in TYPESCRIPT_SUFFIXES
 
 
 def is_working_tree(case: Case, variant: Variant) -> bool:

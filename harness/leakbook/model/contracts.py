@@ -38,6 +38,8 @@ class Environment:
     """Folders of the user's, and the changed copies that stand in for them."""
     changed: tuple[Path, ...] = ()
     """The run must import one of these, or it did not measure this variant."""
+    loaders: tuple[Path, ...] = ()
+    """The modules that Node.js loads before a scenario or a test that is written in TypeScript."""
 
     def locate(self, path: Path) -> Path:
         for original, copy in self.copies.items():

@@ -1,4 +1,4 @@
-"""The regression test of a case: written from its runs, and run with pytest on each variant."""
+"""The regression test of a case: written from its runs, and run on each variant."""
 
 import json
 import os
@@ -25,6 +25,7 @@ from leakbook.environments.tools import LOG_LINES
 from leakbook.errors import SetupError
 from leakbook.model.results import RESOURCES
 from leakbook.model.run import Run
+from leakbook.phases.node_regression import NodeSuite
 from leakbook.sampling.runner import run_variant
 from leakbook.sampling.scheduler import Scheduler
 
@@ -51,6 +52,7 @@ class RegressionTest:
     source: str
     passed: dict[str, dict[str, bool]]
     """By variant, and then by test."""
+    runner: str = "pytest"
 
     def failures(self, run: Run) -> list[str]:
         return [name for name, passed in self.passed[run.variant].items() if not passed]
@@ -63,10 +65,14 @@ def suspect_and_fix(subject: Subject) -> tuple[Run, Run | None]:
 
 
 def run_regression_test(subject: Subject, before: Run, after: Run | None) -> RegressionTest:
-    source = source_of_test(subject, before, after)
+    suite = NodeSuite.of(subject)
+    source = source_of_test(subject, before, after, suite)
     runs = {run.variant: run for run in (before, after) if run}
-    passed = Scheduler(subject).run_all([partial(outcomes, source=source, run=run) for run in runs.values()])
-    return RegressionTest(file_name(subject), source, dict(zip(runs, passed, strict=True)))
+    tasks = [partial(outcomes, source=source, run=run, suite=suite) for run in runs.values()]
+    passed = dict(zip(runs, Scheduler(subject).run_all(tasks), strict=True))
+    if suite:
+        return RegressionTest(suite.file_name(subject.case.name), source, passed, suite.runner.name)
+    return RegressionTest(file_name(subject), source, passed)
 
 
 def file_name(subject: Subject) -> str:
@@ -81,7 +87,7 @@ def place_of(subject: Subject) -> tuple[Path, str]:
     return root, f"{path.relative_to(root)}{test}"
 
 
-def source_of_test(subject: Subject, before: Run, after: Run | None) -> str:
+def source_of_test(subject: Subject, before: Run, after: Run | None, suite: NodeSuite | None = None) -> str:
     plan = subject.plan
     slow = before.result.verdict == "leak" and before.result.steps < 2 * FEWEST_STEPS
     length = (
@@ -94,7 +100,8 @@ def source_of_test(subject: Subject, before: Run, after: Run | None) -> str:
     rising = clean.resources_per_step | clean.gauges_per_step if clean else {}
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), trim_blocks=True)
     templates.filters["literal"] = partial(json.dumps, ensure_ascii=False)
-    return templates.get_template("regression_test.py.j2").render(
+    return templates.get_template(f"regression_test.{'ts' if suite else 'py'}.j2").render(
+        **(suite.template_values() if suite else {}),
         target=place_of(subject)[1],
         steps=0 if before.is_command else FEWEST_STEPS,
         options=[] if before.is_command else option_words(given),
@@ -114,14 +121,18 @@ def runs_in_suites_python(subject: Subject) -> bool:
     )
 
 
-def outcomes(subject: Subject, source: str, run: Run) -> dict[str, bool]:
+def outcomes(subject: Subject, source: str, run: Run, suite: NodeSuite | None = None) -> dict[str, bool]:
     """Whether each test passed. They are kept with the saved run, and so go out of date with it."""
     assert run.folder
     saved = run.folder / f"regression-{digest(source)}.json"
     if not saved.exists():
         activity = f"{run.variant}: running the regression test"
         subject.progress(activity, 0)
-        passed = run_pytest(subject, source, run.variant)
+        passed = (
+            run_in_suite(subject, source, run.variant, suite)
+            if suite
+            else run_pytest(subject, source, run.variant)
+        )
         subject.progress(activity, 0)  # raises if it was cancelled, and so may have been cut short
         with tempfile.NamedTemporaryFile("w", dir=run.folder, delete=False) as draft:
             json.dump(passed, draft)
@@ -129,24 +140,42 @@ def outcomes(subject: Subject, source: str, run: Run) -> dict[str, bool]:
     return dict(json.loads(saved.read_bytes()))
 
 
-def run_pytest(subject: Subject, source: str, variant: str) -> dict[str, bool]:
-    """With our own pytest, so the test is told which interpreter the report measured."""
+def variables_for(subject: Subject, variant: str) -> dict[str, str]:
+    """pytest is our own, so the test is told which interpreter the report measured."""
     python = subject.python
     if runs_in_suites_python(subject):
         python = str(toolchain_for(subject.case, subject.variant(variant)).executable())
     options = {"requirements": subject.requirements} | ({"python": python} if python else {})
-    env = {name: value for name, value in os.environ.items() if name not in LAUNCH_VARIABLES} | {
+    return {name: value for name, value in os.environ.items() if name not in LAUNCH_VARIABLES} | {
         COMMAND_VARIABLE: shlex.join([sys.executable, "-P", "-m", "leakbook"]),
         VARIANT_VARIABLE: variant,
         OPTIONS_VARIABLE: shlex.join(option_words(options)),
     }
+
+
+def could_not_measure(variant: str, output: str) -> SetupError:
+    log = redacted(output).splitlines()[-LOG_LINES:]
+    return SetupError("\n".join([f"The regression test could not measure {variant}.", *log]))
+
+
+def run_in_suite(subject: Subject, source: str, variant: str, suite: NodeSuite) -> dict[str, bool]:
+    with tempfile.TemporaryDirectory(prefix="leakbook-") as folder:
+        test = Path(folder, suite.file_name(subject.case.name)).resolve()
+        test.write_text(source, "utf-8")
+        passed, output = suite.run(test, place_of(subject)[0], variables_for(subject, variant))
+    if not passed:
+        raise could_not_measure(variant, output)
+    return passed
+
+
+def run_pytest(subject: Subject, source: str, variant: str) -> dict[str, bool]:
     with tempfile.TemporaryDirectory(prefix="leakbook-") as folder:
         test, report = Path(folder, file_name(subject)), Path(folder, "junit.xml")
         test.write_text(source, "utf-8")
         done = subprocess.run(
             [*PYTEST, "--rootdir", folder, "--junitxml", report, test],
             cwd=place_of(subject)[0],
-            env=env,
+            env=variables_for(subject, variant),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -155,6 +184,5 @@ def run_pytest(subject: Subject, source: str, variant: str) -> dict[str, bool]:
         ran = done.returncode in (0, 1) and report.exists()
         tests = list(ElementTree.parse(report).iter("testcase")) if ran else []
     if not tests or any(each.find("error") is not None for each in tests):
-        log = redacted(done.stdout + done.stderr).splitlines()[-LOG_LINES:]
-        raise SetupError("\n".join([f"The regression test could not measure {variant}.", *log]))
+        raise could_not_measure(variant, done.stdout + done.stderr)
     return {each.attrib["name"]: each.find("failure") is None for each in tests}

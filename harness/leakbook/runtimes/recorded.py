@@ -13,6 +13,7 @@ from leakbook.model.recording import RecordedProcess
 from leakbook.model.results import Stack
 from leakbook.runtimes.holders import holder_report
 from leakbook.runtimes.sources import Sources, enclosing_function
+from leakbook.runtimes.v8.locations import TYPESCRIPT_SUFFIXES
 
 STORING_CALLS = "append|appendleft|add|set|setdefault|insert|extend|update|put|put_nowait|push|unshift|write"
 SUBSCRIBING_CALLS = "on|once|addListener|prependListener|addEventListener"
@@ -76,7 +77,7 @@ def decode_holder(record: dict[str, Any], process: RecordedProcess) -> DecodedHo
     assert process.language
     method = [record["method"]] if record.get("method") else []
     with recorded_sources(process, [record["stack"], method, *record["threads"]]) as sources:
-        stack = sources.stack(record["stack"]) or inferred_store(record, process, sources)
+        stack = sources.stack(written_lines(record["stack"])) or inferred_store(record, process, sources)
         watch = Watch("", (), attribute=name_in_source(record["path"]))
         seen = {**record, "first_entries": 0}
         threads = list(map(sources.stack, record["threads"]))
@@ -88,4 +89,9 @@ def allocation_stack(process: RecordedProcess) -> Stack:
     """Of what the sampling profiler saw stay. Only Node.js has one. It gives functions' first lines."""
     places = (process.censuses[-1].get("allocated") or {}).get("stack", ()) if process.censuses else ()
     with recorded_sources(process, [places]) as sources:
-        return sources.stack(places)
+        return sources.stack(written_lines(places))
+
+
+def written_lines(places: Sequence[Sequence[Any]]) -> list[tuple[str, str, int]]:
+    """A recorder reads no source maps, and V8's line in a TypeScript file may be one of the compiled code."""
+    return [(name, file, 0 if file.endswith(TYPESCRIPT_SUFFIXES) else line) for name, file, line in places]

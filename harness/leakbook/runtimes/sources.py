@@ -9,10 +9,14 @@ from leakbook.model.results import Frame, Origin, Stack
 from leakbook.runtimes.written_names import written_function
 
 CONTEXT_LINES = 3
+LONGEST_LINE = 500
+"""A minified bundle may be one line."""
 LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|node_modules)/")
 
 
-TEST_RUNNER = ("_pytest/", "pluggy/", "pytest_asyncio/")
+VITEST = ("vitest/", "@vitest/", "vite-node/", "tinyspy/")
+JEST = ("jest-circus/", "jest-each/", "jest-mock/", "jest-runtime/")
+TEST_RUNNER = ("_pytest/", "pluggy/", "pytest_asyncio/", *VITEST, *JEST)
 """It calls the step, so it is never the caller that a reader looks for."""
 
 
@@ -26,18 +30,22 @@ class Sources:
 
     def frame(self, function: str, path: str, line: int) -> Frame:
         if (function, path, line) not in self.frames:
-            file, origin = self.place(path)
+            file, origin = self.shown_place(path)
             self.paths[file] = path
             first = max(1, line - CONTEXT_LINES)
             lines = [] if origin == "native" else linecache.getlines(path)
-            context = tuple(text.rstrip() for text in lines[first - 1 : line + CONTEXT_LINES])
-            source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
+            context = tuple(text.rstrip()[:LONGEST_LINE] for text in lines[first - 1 : line + CONTEXT_LINES])
+            source = lines[line - 1].strip()[:LONGEST_LINE] if 0 < line <= len(lines) else ""
             name = written_function(function, path)
             self.frames[function, path, line] = Frame(file, line, name, source, origin, context, first)
         return self.frames[function, path, line]
 
     def stack(self, places: Iterable[Sequence[str | int]]) -> Stack:
         return tuple(self.frame(str(function), str(path), int(line)) for function, path, line in places)
+
+    def shown_place(self, path: str) -> tuple[str, Origin]:
+        """In a frame. A holder's name always goes by `place`, since `accept` and histories keep it."""
+        return self.place(path)
 
     def place(self, path: str) -> tuple[str, Origin]:
         if path.startswith(("<", "node:")):

@@ -18,7 +18,7 @@ from leakbook.model.contracts import Description
 from leakbook.model.results import Frame
 
 DYNAMIC_CLASS, DYNAMIC_FUNCTION, DYNAMIC_WARNING = "<dynamic class>", "<dynamic function>", "Warning"
-SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
+SOURCE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".jsx", ".tsx")
 LARGEST_SOURCE = 50_000_000
 """A larger file is data."""
 LETTERS = (string.ascii_letters + string.digits + "_$").encode() + bytes(range(128, 256))

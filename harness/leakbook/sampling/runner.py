@@ -100,7 +100,7 @@ def with_files(description: Description, files: tuple[Path, ...]) -> Description
 
 def with_test_runner(case: Case, variant: Variant) -> Variant:
     """An environment of the variant's own has only what it lists."""
-    if not (case.settings.pytest and variant.requirements):
+    if case.has_node_tests or not (case.settings.pytest and variant.requirements):
         return variant
     return variant.model_copy(update={"requirements": (*variant.requirements, "pytest")})
 

@@ -1,5 +1,6 @@
 """The suspect beside its fix: did it work?"""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -134,9 +135,8 @@ class FixView(View):
         case, settings = self.case, self.case.case.settings
         lines, file = [], code("case.toml")
         if case.home != case.case.folder:
-            lines.append(
-                f'pytest = "{case.target}"\n' if settings.pytest else f'scenario = "{settings.scenario}"\n'
-            )
+            key = "test" if case.case.has_node_tests else "pytest" if settings.pytest else "scenario"
+            lines.append(f"{key} = {json.dumps(settings.scenario or case.target, ensure_ascii=False)}\n")
             file = f"a new {file}, and name its folder as the target"
         if not settings.variants:
             lines.append("[variants.bad]\n")

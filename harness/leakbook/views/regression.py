@@ -12,7 +12,7 @@ from leakbook.render.inline import code, listed
 if TYPE_CHECKING:
     import pandas as pd
 
-NEEDS = f"It needs pytest, and the {code('leakbook')} command from any environment."
+LANGUAGES = {"py": "python", "ts": "typescript"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,11 +39,13 @@ class RegressionView(View):
         rows = [
             [code(name), *("passed" if each[name] else "FAILED" for each in columns)] for name in columns[0]
         ]
+        runner, language = self.test.runner, LANGUAGES.get(self.name.rpartition(".")[2], "javascript")
+        needs = f"It needs {runner}, and the {code('leakbook')} command from any environment."
         return [
-            Paragraph(f"{self.summary()} pytest ran it once for each column."),
+            Paragraph(f"{self.summary()} {runner} ran it once for each column."),
             Table(["Test", *map(code, self.test.passed)], rows),
-            Attachment(self.name, self.source, f"is ready to copy into your test suite. {NEEDS}"),
-            Folded("Its source", Code(self.source, "python")),
+            Attachment(self.name, self.source, f"is ready to copy into your test suite. {needs}"),
+            Folded("Its source", Code(self.source, language)),
         ]
 
     def to_frame(self) -> pd.DataFrame:

@@ -21,9 +21,11 @@ from leakbook.render.blocks import (
     frame,
 )
 from leakbook.render.findings import finding_blocks, site_of, title_of
+from leakbook.render.flame_graph import flame_graph
 from leakbook.render.inline import code, counted
 from leakbook.render.series import per, rate
 from leakbook.render.text import MOST_FINDINGS, NARROW, OTHER_RELEASES, short_name
+from leakbook.runtimes.v8.profiles import saved_stacks
 from leakbook.views.measurement import subject, verdict_answer
 from leakbook.views.routes import routes_block
 
@@ -113,9 +115,16 @@ class RootCauseView(View):
         return Table(["Holder", per(self.run).capitalize()], rows)
 
     def flame_graph(self) -> Block:
-        """memray's, of what was allocated under it and never freed. Node.js has none."""
+        """memray's, of what was allocated under it and never freed. For Node.js, one of V8's profile."""
         capture = self.capture
-        if self.run.result.verdict == "no-leak" or not capture or not capture.is_file():
+        if self.run.result.verdict == "no-leak" or not capture:
+            return NOTHING
+        if stacks := saved_stacks(capture):
+            caption = (
+                "is a flame graph of what the steps allocated and still held at their end. It works offline."
+            )
+            return Attachment("flamegraph.html", flame_graph(stacks), caption)
+        if not capture.is_file():
             return NOTHING
         from leakbook.runtimes.cpython.flame_graph import leaks_flame_graph
 

@@ -3,6 +3,7 @@
 from leakbook.case.settings import Case, ServerSettings
 from leakbook.model.contracts import Workload
 from leakbook.workloads.load import Load, Requests
+from leakbook.workloads.node_tests import NodeTests
 from leakbook.workloads.openapi.sender import Described
 from leakbook.workloads.routes.relayed import Tool
 from leakbook.workloads.routes.traffic import Traffic
@@ -14,6 +15,8 @@ from leakbook.workloads.tests import Tests
 def workload_for(case: Case) -> Workload:
     if server := case.settings.server:
         return Server(server.command, load_for(case, server), server.startup_seconds)
+    if case.has_node_tests:
+        return NodeTests(case.tests[0], case.tests[1].removeprefix("::"), case.settings.runner_options)
     if case.settings.pytest:
         return Tests(*case.tests, case.settings.runner_options)
     return Scenario(*case.scenario)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from leakbook.environments.node_env import program_folders
 from leakbook.model.contracts import Environment
 
 INTERPRETERS = {"python": "python", "python3": "python", "node": "node"}
@@ -30,5 +31,5 @@ def filled(text: str, **values: object) -> str:
 def search_path(environment: Environment) -> dict[str, str]:
     """As if the environment were active, so that `gunicorn` or `pytest` is the variant's."""
     theirs = {**os.environ, **environment.env}.get("PATH", os.defpath)
-    folders = [environment.executable.parent, environment.cwd / "node_modules" / ".bin", theirs]
+    folders = [environment.executable.parent, *program_folders(environment), theirs]
     return {"PATH": os.pathsep.join(map(str, folders))}

@@ -1,6 +1,6 @@
 // Finds the program's calls into native addons. V8 cannot say what an addon allocates, only who calls it.
 "use strict";
-const { callers } = require("./holders.cjs");
+const { callers } = require("./callers.cjs");
 const { post, releaseRemotes, remote } = require("./inspector.cjs");
 
 const NOTE = "__leakbookNoteCall";

@@ -3,6 +3,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { types } = require("node:util");
+const { callers } = require("./callers.cjs");
 const { classNames, lengthOf, numbersOf } = require("./facts.cjs");
 const { objectAt, releaseRemotes } = require("./inspector.cjs");
 const { total } = require("./meters.cjs");
@@ -12,15 +13,6 @@ const LOOKUP_MILLISECONDS = 4000;
 
 const holders = new Map();
 let traced = [];
-
-function callers() {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  Object.assign(Error, { prepareStackTrace: (_, sites) => sites, stackTraceLimit: 40 });
-  const sites = new Error().stack;
-  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  const frames = sites.map((site) => [site.getFunctionName() ?? "", site.getFileName(), site.getLineNumber()]);
-  return frames.filter(([, file]) => file && !file.startsWith(__dirname));
-}
 
 /** Storing a new key, or fetching `set` or `add`, consults the prototype. For a while that is a proxy. */
 function spyOnContainer(container, note) {
@@ -149,4 +141,4 @@ const operations = {
   },
 };
 
-module.exports = { callers, holders, lengthOf, operations };
+module.exports = { holders, lengthOf, operations };

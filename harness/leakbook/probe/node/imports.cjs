@@ -18,6 +18,8 @@ function standIn(specifier, importer) {
   return folder && folder !== usual ? path.join(folder, "..", "index.js") : undefined;
 }
 
+exports.standIn = standIn;
+
 exports.resolve = function resolve(specifier, context, next) {
   const importer = context.parentURL?.startsWith("file:") ? fileURLToPath(context.parentURL) : undefined;
   const file = standIn(specifier, importer);

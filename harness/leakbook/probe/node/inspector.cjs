@@ -44,19 +44,36 @@ function instancesOf({ prototype }) {
   return local(post("Runtime.queryObjects", { prototypeObjectId: remote(prototype).objectId, objectGroup: MAILBOX }).objects);
 }
 
-function loadedScripts() {
-  const scripts = Object.keys(require.cache);
-  post("Runtime.disable");
-  session.on("Debugger.scriptParsed", ({ params }) => scripts.push(params.url));
-  post("Debugger.enable");
-  post("Debugger.disable");
-  session.removeAllListeners();
-  return scripts;
+/** The objects and functions that a function can see in its module, as far as `isWanted(name, className)`. */
+function variablesAround(closure, isWanted) {
+  const scopes = propertiesOf(remote(closure)).internalProperties.find(({ name }) => name === "[[Scopes]]");
+  const inModule = propertiesOf(scopes.value).result.filter(({ value }) => value?.objectId && value.description !== "Global");
+  const variables = inModule.reverse().flatMap(({ value }) => propertiesOf(value).result);
+  const wanted = variables.filter(({ name, value }) => value?.objectId && isWanted(name, value.className));
+  const found = Object.fromEntries(wanted.map(({ name, value }) => [name, local(value)]));
+  releaseRemotes();
+  return found;
 }
+
+/** The debugger is on only while `read` looks at them. */
+function parsedScripts(read) {
+  const scripts = [];
+  post("Runtime.disable");
+  session.on("Debugger.scriptParsed", ({ params }) => scripts.push(params));
+  post("Debugger.enable");
+  try {
+    return read(scripts);
+  } finally {
+    post("Debugger.disable");
+    session.removeAllListeners();
+  }
+}
+
+const loadedScripts = () => [...Object.keys(require.cache), ...parsedScripts((scripts) => scripts.map(({ url }) => url))];
 
 function disconnect() {
   session?.disconnect();
   session = undefined;
 }
 
-module.exports = { disconnect, instancesOf, loadedScripts, local, objectAt, post, propertiesOf, releaseRemotes, remote };
+module.exports = { disconnect, instancesOf, loadedScripts, local, objectAt, parsedScripts, post, propertiesOf, releaseRemotes, remote, variablesAround };

@@ -2,6 +2,7 @@
 // Preloaded with --require, it enters every process and worker thread. In one of them it may run a scenario.
 "use strict";
 const { isMainThread, parentPort } = require("node:worker_threads");
+const { setTimeout } = require("node:timers"); // before a test can replace it
 
 const settings = JSON.parse(process.env.LEAKBOOK_NODE ?? "{}");
 
@@ -17,8 +18,10 @@ function operations() {
     ...require("./addons.cjs"),
     ...require("./cuts.cjs"),
     ...require("./profile.cjs"),
+    ...require("./scripts.cjs"),
     greet: () => {},
-    settle: meters.findEmitters,
+    runs_tests: () => false,
+    settle: require("./listeners.cjs").findEmitters,
 
     async sample() {
       await meters.collectAll();
@@ -28,16 +31,16 @@ function operations() {
 
     async rehearse() {
       await meters.nextTurn();
-      return meters.readMeters();
+      return meters.readMeters({ isRehearsal: true });
     },
 
     async move_clock({ seconds, spares_later_timers }) {
       moveClock(Math.round(seconds * 1000), spares_later_timers);
-      await new Promise((resolve) => require("node:timers").setTimeout(resolve, 1)); // what is due fires first
+      await new Promise((resolve) => setTimeout(resolve, 1)); // what is due fires first
     },
 
     describe() {
-      const warnings = [...meters.warnings].map(([key, count]) => [...JSON.parse(key), count]);
+      const warnings = require("./warnings.cjs").warnings();
       return { version: process.versions.node, scripts: loadedScripts(), warnings };
     },
   };
@@ -55,8 +58,8 @@ async function answer(known, request) {
   }
 }
 
-function serve(isScenario) {
-  const known = operations();
+function serve(isScenario, more = {}) {
+  const known = { ...operations(), ...more };
   const line = require("node:net").connect(process.env.LEAKBOOK_CHANNEL).setEncoding("utf8");
   let received = "";
   line.on("data", async (text) => {
@@ -66,15 +69,28 @@ function serve(isScenario) {
     line.write(JSON.stringify(await answer(known, request)) + "\n");
   });
   line.on("error", () => {}); // leakbook hangs up on the processes that it does not measure
-  process.on("warning", require("./meters.cjs").countWarning);
+  require("./warnings.cjs").countWarnings();
   if (isScenario) line.on("close", () => process.exit());
   else line.unref();
+  return line;
 }
+
+function setFlags(flags) {
+  for (const flag of isMainThread ? flags : []) require("node:v8").setFlagsFromString(flag);
+}
+
+/** A test runner keeps V8's compilers until now: without them, it would take minutes to compile TypeScript. */
+exports.serveTests = function serveTests(more) {
+  setFlags(settings.flags);
+  serve(false, { ...more, runs_tests: () => true }).ref();
+};
 
 // Node's own thread for loader hooks has no parent port.
 if (process.env.LEAKBOOK_CHANNEL && settings.flags && (isMainThread || parentPort)) {
-  for (const flag of isMainThread ? settings.flags : []) require("node:v8").setFlagsFromString(flag);
+  const isRunner = Boolean(process.env.LEAKBOOK_TESTS);
+  setFlags(settings.flags.filter((flag) => !isRunner || !/^--no-(opt|maglev|sparkplug)$/.test(flag)));
   if (settings.first.length || settings.last.length) require("./imports.cjs").redirectImports();
-  serve(isMainThread && process.argv[1] === __filename);
+  if (isRunner) globalThis[Symbol.for("leakbook.require")] = require;
+  else serve(isMainThread && process.argv[1] === __filename);
   if (process.env.LEAKBOOK_READS) require("./reads.cjs").noteReads(process.env.LEAKBOOK_READS);
 }

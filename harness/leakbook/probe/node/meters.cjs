@@ -2,10 +2,9 @@
 "use strict";
 const fs = require("node:fs");
 const { setImmediate, setTimeout } = require("node:timers");
-const { types } = require("node:util");
 const v8 = require("node:v8");
 const { isMainThread } = require("node:worker_threads");
-const { instancesOf, releaseRemotes } = require("./inspector.cjs");
+const { countListeners } = require("./listeners.cjs");
 const { countTimers } = require("./timers.cjs");
 
 // A finalizer may close a socket, whose closing lets go of more. Each round is one such link.
@@ -14,14 +13,13 @@ const CLOSING_MILLISECONDS = 5;
 const USUAL_EXTRA_HANDLES = 4;
 
 const nextTurn = () => new Promise(setImmediate);
-const own = (object, key) => Object.getOwnPropertyDescriptor(object, key)?.value;
 const total = (items, count) => items.reduce((sum, item) => sum + count(item), 0);
 const inUse = ({ used_heap_size, external_memory }) => used_heap_size + external_memory;
 const countHandles = () => process._getActiveHandles().length + process._getActiveRequests().length;
-const warnings = new Map();
+/** Functions that drop a test runner's bookkeeping. */
+const beforeCollection = [];
 let gc;
 let fewestHandles = Infinity;
-let emitters = null;
 
 function collect() {
   if (!gc) {
@@ -30,6 +28,7 @@ function collect() {
     v8.setFlagsFromString("--expose-gc");
     gc = require("node:vm").runInNewContext("gc");
   }
+  for (const sweep of beforeCollection) sweep();
   gc();
 }
 
@@ -50,28 +49,8 @@ async function collectAll() {
   fewestHandles = Math.min(fewestHandles, countHandles());
 }
 
-/** The emitters that outlast warm-up are those on which listeners can pile up. */
-function findEmitters() {
-  emitters = [require("node:events"), EventTarget].flatMap(instancesOf).map((emitter) => new WeakRef(emitter));
-  releaseRemotes();
-}
-
-function countListeners(emitter) {
-  const kEvents = Object.getOwnPropertySymbols(emitter).find(({ description }) => description === "kEvents");
-  const lists = kEvents && own(emitter, kEvents);
-  if (types.isMap(lists)) return total([...lists.values()], (list) => list.size ?? 0);
-  const events = own(emitter, "_events") ?? {};
-  return total(Reflect.ownKeys(events).map((name) => own(events, name)), (each) => (Array.isArray(each) ? each.length : +!!each));
-}
-
-function countWarning({ name, stack }) {
-  const [, file = "", line = 0] = /^ +at (?:.*?\()?((?:file:)?\/.*):(\d+):\d+\)?$/m.exec(stack) ?? [];
-  const key = JSON.stringify([String(name), file, +line]);
-  warnings.set(key, (warnings.get(key) ?? 0) + 1);
-}
-
 /** A worker thread gives its own heap alone, and takes that out of what the main thread sees outside. */
-function readMeters() {
+function readMeters({ isRehearsal = false } = {}) {
   const heap = v8.getHeapStatistics();
   const timers = countTimers();
   const thread = { live: inUse(heap), outside: -heap.total_physical_size - heap.external_memory, timers };
@@ -88,8 +67,8 @@ function readMeters() {
     background: timers,
     "gauge:external bytes": heap.external_memory,
     "gauge:handles": countHandles(),
-    "gauge:listeners": emitters ? total(emitters, (each) => countListeners(each.deref() ?? {})) : NaN,
+    "gauge:listeners": countListeners(isRehearsal ? 0 : thread.live),
   };
 }
 
-module.exports = { collect, collectAll, countWarning, findEmitters, inUse, nextTurn, readMeters, total, warnings };
+module.exports = { beforeCollection, collect, collectAll, inUse, nextTurn, readMeters, total };

@@ -3,9 +3,9 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { setTimeout } = require("node:timers");
-const { pathToFileURL } = require("node:url");
 const { types } = require("node:util");
 const { nextTurn } = require("./meters.cjs");
+const { importFile } = require("./typescript.cjs");
 
 const STEPS_BETWEEN_TURNS = 64;
 
@@ -44,13 +44,17 @@ async function readGauges() {
 
 const activity = () => (phase === "step" ? `step ${(stepsDone + 1).toLocaleString("en")}` : phase);
 
+/** Steps that come from a test runner, and not from a file. */
+const adopt = (functions) => Object.assign(scenario, functions);
+const hasSteps = () => Boolean(scenario.step);
+
 const operations = {
   async load({ path: file, function: step }) {
     phase = "import";
     // An empty standard input would let a program skip its work and pass as clean. This one cannot be read.
     fs.closeSync(0);
     fs.openSync("/dev/null", "w");
-    const exported = await import(pathToFileURL(file));
+    const exported = await importFile(file);
     for (const [role, name] of Object.entries({ step, setup: "setup", teardown: "teardown", gauges: "gauges" })) {
       const holder = [exported.default, exported].findLast((each) => typeof each?.[name] === "function");
       if (!holder) continue;
@@ -82,4 +86,4 @@ const operations = {
   },
 };
 
-module.exports = { Refusal, activity, operations, readGauges };
+module.exports = { Refusal, activity, adopt, hasSteps, operations, readGauges };

@@ -1,19 +1,27 @@
-"""Python and JavaScript source, seen through the few constructs that the two have in common."""
+"""Python, JavaScript and TypeScript source, seen through the few constructs that they have in common."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 import tree_sitter_javascript
 import tree_sitter_python
+import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 PYTHON, JAVASCRIPT = Language(tree_sitter_python.language()), Language(tree_sitter_javascript.language())
+TYPESCRIPT = Language(tree_sitter_typescript.language_typescript())
+TSX = Language(tree_sitter_typescript.language_tsx())
+DIALECTS = {".ts": TYPESCRIPT, ".mts": TYPESCRIPT, ".cts": TYPESCRIPT, ".tsx": TSX}
 FUNCTIONS = {
     PYTHON: "[(function_definition) (lambda)]",
-    JAVASCRIPT: "[(function_declaration) (function_expression) (arrow_function) (method_definition)]",
+    **dict.fromkeys(
+        (JAVASCRIPT, TYPESCRIPT, TSX),
+        "[(function_declaration) (function_expression) (arrow_function) (method_definition)]",
+    ),
 }
-CLASSES = ("class_definition", "class_declaration", "class")
+CLASSES = ("class_definition", "class_declaration", "abstract_class_declaration", "class")
 GUARDS = ("if_statement", "elif_clause", "while_statement", "ternary_expression")
 LOOPS = ("for_statement", "for_in_statement")
 UNPACKINGS = ("pattern_list", "tuple_pattern", "array_pattern")
@@ -24,7 +32,8 @@ ASSIGNMENTS = ("assignment", "assignment_expression", "variable_declarator", "de
 INCREMENTS = ("augmented_assignment", "augmented_assignment_expression", "update_expression")
 EXITS = ("return_statement", "raise_statement", "throw_statement", "continue_statement")
 OPERATIONS = ("binary_operator", "binary_expression", "comparison_operator", "boolean_operator")
-WRAPPERS = ("parenthesized_expression", "export_statement", "expression_statement")
+TYPE_ASSERTIONS = ("as_expression", "satisfies_expression", "non_null_expression")
+WRAPPERS = ("parenthesized_expression", "export_statement", "expression_statement", *TYPE_ASSERTIONS)
 
 
 def text(node: Node | None) -> str:
@@ -151,4 +160,4 @@ class SourceFile:
 
 @lru_cache(maxsize=32)
 def parse(path: str, source: str, language: Language) -> SourceFile:
-    return SourceFile(path, source, language)
+    return SourceFile(path, source, DIALECTS.get(os.path.splitext(path)[1], language))

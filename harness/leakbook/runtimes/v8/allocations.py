@@ -11,9 +11,9 @@ import numpy as np
 
 from leakbook.model.graph import HeapGraph, Kind, lookup
 from leakbook.model.results import Frame, Stack
-from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.locations import NO_FILE, PROBE_FOLDER, script_path
+from leakbook.runtimes.v8.mapped_sources import MappedSources
 
 LONGEST_FUNCTION = 2000
 LITERALS = {
@@ -58,7 +58,7 @@ def body(path: str, line: int, column: int) -> Iterator[tuple[int, str]]:
 
 
 class Allocations:
-    def __init__(self, dump: Dump, sources: Sources) -> None:
+    def __init__(self, dump: Dump, sources: MappedSources) -> None:
         self.sources = sources
         self.frame, self.body = cache(self.read_frame), cache(lambda *start: list(body(*start)))
         (function_fields, node_fields), (functions, tree) = (
@@ -89,10 +89,10 @@ class Allocations:
 
     def read_frame(self, function: int, sign: str) -> Frame:
         """The function's first line that shows the sign, or failing that its first call."""
-        name, path, line, column = self.functions[function]
-        lines = self.body(path, line, column)
+        start = self.sources.locate(*self.functions[function])
+        lines = self.body(start.path, start.line, start.column)
         found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
-        return replace(self.sources.frame(name, path, next(found, line)), inferred=True)
+        return replace(self.sources.frame_at(replace(start, line=next(found, start.line))), inferred=True)
 
     def stack(self, node: int, kind: Kind) -> Stack:
         frames: list[Frame] = []
@@ -104,12 +104,13 @@ class Allocations:
                 return tuple(frames) if any(frame.origin != "runtime" for frame in frames) else ()
             if path != NO_FILE:
                 frames.append(self.frame(function, sign))
+                name = self.sources.locate(*self.functions[function]).function
             if path != NO_FILE or re.fullmatch(r"[\w.]+", name):
                 sign = calling(name) + ("" if frames else f"|{sign}")
         return tuple(frames)
 
 
-def with_allocations(graph: HeapGraph, dump: Dump, sources: Sources) -> HeapGraph:
+def with_allocations(graph: HeapGraph, dump: Dump, sources: MappedSources) -> HeapGraph:
     traced = np.flatnonzero(dump.trace)
     nodes = lookup(graph.address, dump.id[traced])
     traced, nodes = traced[nodes >= 0], nodes[nodes >= 0]

@@ -1,5 +1,6 @@
 """Asks the Node probe for samples, snapshots and traces, and decodes its answers."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -14,8 +15,9 @@ from leakbook.model.results import Frame, Stack
 from leakbook.model.samples import Table
 from leakbook.runtimes.holders import holder_report
 from leakbook.runtimes.inspector import ProbeInspector
-from leakbook.runtimes.sources import Sources
 from leakbook.runtimes.v8.locations import PACKAGES, PROBE_FOLDER, packages_of, script_path, versions_of
+from leakbook.runtimes.v8.mapped_sources import MappedSources
+from leakbook.runtimes.v8.profiles import save_stacks
 from leakbook.runtimes.written_names import with_written_warnings
 
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class V8Inspector(ProbeInspector):
 
     def __init__(self, channel: Channel, scratch: Path, roots: Iterable[Path]) -> None:
         super().__init__(channel, scratch)
-        self.sources = Sources(map(str, roots))
+        self.sources = MappedSources(map(str, roots))
         self.outside = 0.0
         self.rehearsals = REHEARSALS
         self.tracked: HeapGraph | None = None
@@ -66,6 +68,7 @@ class V8Inspector(ProbeInspector):
 
     def start_comparison(self, *, whole: bool, traced: bool) -> None:
         self.stop_tracking()
+        self.read_scripts()
         self.call("snapshot", path=str(before := self.scratch / "before.heapsnapshot"))
         meanwhile = ThreadPoolExecutor(1)
         self.first = meanwhile.submit(self.decode, before)
@@ -76,8 +79,13 @@ class V8Inspector(ProbeInspector):
     def stop_comparison(self) -> SnapshotPair:
         self.call("snapshot", path=str(after := self.scratch / "after.heapsnapshot"))
         before = self.first.result()
+        self.read_scripts()
         self.tracked = self.decode(after)
         return SnapshotPair(before, self.tracked)
+
+    def read_scripts(self) -> None:
+        """Before any of V8's lines is read, since a step may have loaded more code."""
+        self.sources.add_scripts(self.call("scripts"))
 
     def decode(self, path: Path) -> HeapGraph:
         from leakbook.runtimes.v8.allocations import with_allocations
@@ -94,6 +102,7 @@ class V8Inspector(ProbeInspector):
 
     def stop_store_trace(self) -> StoreTrace:
         seen, holders = self.call("stop_tracing_stores"), {}
+        self.read_scripts()
         for watch in self.traced_watches:
             if facts := seen["holders"].get(watch.name):
                 stores = self.stacks(facts["stacks"])
@@ -127,13 +136,9 @@ class V8Inspector(ProbeInspector):
             "owner": watch.owner if graph.kind_of(owner).own else None,
         }
 
-    def stacks(self, stores: list[list[tuple[str, str, int]]]) -> list[tuple[Stack, int]]:
+    def stacks(self, stores: list[list[list[Any]]]) -> list[tuple[Stack, int]]:
         """Of the stores whose entries are still there, the commonest first."""
-        stacks = (
-            self.sources.stack((function, script_path(url), line) for function, url, line in stack)
-            for stack in stores
-        )
-        return Counter(stacks).most_common()
+        return Counter(map(self.sources.stack_of, stores)).most_common()
 
     def native_stack(self, near: Stack, advance: Callable[[], None]) -> Stack:
         """V8's profiler has no native frames."""
@@ -145,6 +150,7 @@ class V8Inspector(ProbeInspector):
             return ()
         advance()
         calls = self.call("stop_tracing_addons")
+        self.read_scripts()
         if len({call["file"] for call in calls}) != 1:
             return ()
         name = Counter(call["name"] for call in calls).most_common(1)[0][0]
@@ -172,11 +178,21 @@ class V8Inspector(ProbeInspector):
 
     def stop_profile(self) -> Table:
         seconds, heap, rss = map(list, zip(*self.call("stop_profile", path=str(self.capture)), strict=True))
+        self.read_scripts()
+        save_stacks(self.capture, self.sources)
         return {"seconds": [each - seconds[0] for each in seconds], "heap": heap, "rss": rss}
 
     def describe(self) -> Description:
         facts = self.call("describe")
-        paths = map(Path, dict.fromkeys(map(script_path, facts["scripts"])))
+        if facts["warnings"]:
+            self.read_scripts()
+        warnings = tuple(
+            (category, self.sources.stack_of([("", *site)])[0], count)
+            for category, *site, count in facts["warnings"]
+        )
+        # A bundle's own sources are inputs too, and say which packages it was made from.
+        mapped = filter(os.path.isfile, self.sources.paths.values())
+        paths = map(Path, dict.fromkeys([*map(script_path, facts["scripts"]), *mapped]))
         files = tuple(path for path in paths if path.is_absolute() and PROBE_FOLDER not in str(path))
         packages = packages_of(files)
         folders = {
@@ -184,10 +200,6 @@ class V8Inspector(ProbeInspector):
             for folder in packages
             if PACKAGES in folder.parts
         }
-        warnings = tuple(
-            (category, self.sources.frame("", script_path(url), line), count)
-            for category, url, line, count in facts["warnings"]
-        )
         owners = {
             self.sources.place(str(file))[0]: name for file in files for name in packages_of([file]).values()
         }

@@ -11,7 +11,8 @@ from leakbook.runtimes.sources import LIBRARY_FOLDER
 PROBE = "leakbook-probe.cjs"
 PROBE_FOLDER = "/leakbook/probe/node/"
 PACKAGES = "node_modules"
-SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
+TYPESCRIPT_SUFFIXES = (".ts", ".mts", ".cts", ".tsx")
+SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", *TYPESCRIPT_SUFFIXES)
 NO_FILE = "<anonymous>"
 
 

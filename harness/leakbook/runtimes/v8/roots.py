@@ -1,5 +1,6 @@
 """Starts each path where a reader would: at a module, the scenario's state, a global or a pending timer."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -8,11 +9,13 @@ import numpy as np
 from leakbook.model.graph import ROOT, Column, Rank
 from leakbook.runtimes.v8.dump import NOWHERE, Dump, marked
 from leakbook.runtimes.v8.locations import NO_FILE, script_path
+from leakbook.runtimes.v8.mapped_sources import MappedSources
 from leakbook.runtimes.v8.references import IDENTIFIER, References
 from leakbook.runtimes.v8.scripts import Scripts
 
 ORIGINS = ("own", "library", "runtime")
 """Of equally short paths, the one from the user's own module wins."""
+WRAPPER_VARIABLE = re.compile(r"__\w+|exports|require|module")
 
 
 class Roots:
@@ -72,7 +75,20 @@ class Roots:
         _, same, copies = np.unique(dump.field("scope_info")[scopes], return_inverse=True, return_counts=True)
         runs = Counter(scripts.paths.values())
         paths = {scope: scripts.paths[script.item(scope)] for scope in scopes[copies[same] == 1].tolist()}
-        return {scope: path for scope, path in paths.items() if runs[path] == 1 and path != NO_FILE}
+        found = {scope: path for scope, path in paths.items() if runs[path] == 1 and path != NO_FILE}
+        return {self.unwrapped(scope, path, previous): path for scope, path in found.items()}
+
+    def unwrapped(self, scope: int, path: str, previous: Column) -> int:
+        """A loader's wrapper has only its own parameters. The module is the one scope inside it."""
+        dump, sources = self.dump, self.scripts.sources
+        if not isinstance(sources, MappedSources) or path not in sources.wrapped:
+            return scope
+        edges = np.arange(dump.first_edge[scope], dump.first_edge[scope + 1])
+        edges = edges[dump.edge_type[edges] == dump.edge_types.index("context")]
+        if not all(WRAPPER_VARIABLE.fullmatch(dump.strings[each]) for each in dump.edge_name[edges].tolist()):
+            return scope
+        inner = np.flatnonzero(previous[:-1] == scope)
+        return int(inner[0]) if len(inner) == 1 else scope
 
     def name_variables(self, scopes: Column) -> None:
         dump, references = self.dump, self.references

@@ -47,7 +47,8 @@ class V8:
             folder / PACKAGES for original in environment.copies for folder in (original, *original.parents)
         )
         last = [folder for folder in around if folder.is_dir()]
-        settings = {"flags": () if stock else QUIET_FLAGS, "first": first, "last": last}
+        flags = () if stock else QUIET_FLAGS
+        settings = {"flags": flags, "first": first, "last": last, "loaders": environment.loaders}
         env = {"LEAKBOOK_NODE": json.dumps(settings, default=str), **self.attach_env()}
         if not stock:
             env["GLIBC_TUNABLES"] = ":".join(filter(None, [os.environ.get("GLIBC_TUNABLES"), *TUNABLES]))

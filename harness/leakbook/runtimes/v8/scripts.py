@@ -30,12 +30,18 @@ class Scripts:
         scripts = np.flatnonzero(marked(len(dump) + 1, self.of_function[self.functions])[:-1])
         names = dump.field("name")[scripts].tolist()
         urls = {
-            script: "" if name == NOWHERE or not dump.is_string[name] else dump.text(name)
+            script: "" if name == NOWHERE or not dump.is_string[name] else self.url_of(script, name)
             for script, name in zip(scripts.tolist(), names, strict=True)
         }
         self.paths = {script: script_path(url) for script, url in urls.items()}
         self.generated = [script for script, url in urls.items() if url in GENERATED]
         self.places = {path: self.place(path) for path in set(self.paths.values())}
+
+    def url_of(self, script: int, name: int) -> str:
+        """A name that was cut from a longer string, or joined, has no text. The script's own node has it."""
+        dump = self.dump
+        is_whole = dump.node_types[dump.type[name]] == "string"
+        return dump.text(name) if is_whole else dump.text(script).removeprefix("system / Script / ")
 
     def place(self, path: str) -> tuple[str, Origin]:
         return (PROBE, "native") if PROBE_FOLDER in path else self.sources.place(path)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from leakbook.model.graph import ENGINE, ROOT, HeapGraph, Rank
-from leakbook.runtimes.sources import Sources
+from leakbook.runtimes.sources import TEST_RUNNER, Sources
 from leakbook.runtimes.v8.backing_stores import Stores
 from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.kinds import read_kinds
+from leakbook.runtimes.v8.mapped_sources import MappedSources
+from leakbook.runtimes.v8.minified import WrittenNames
 from leakbook.runtimes.v8.references import DROPPED, INTERNALS, NATIVE, REACTIONS, References
 from leakbook.runtimes.v8.roots import Roots
 from leakbook.runtimes.v8.scripts import Scripts
@@ -19,6 +21,8 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
     stores = Stores(dump, references)
     Roots(dump, scripts, references).add_all()
     kinds, kind = read_kinds(dump, scripts)
+    if isinstance(sources, MappedSources):
+        kinds = WrittenNames(dump, scripts, sources).restore(references, kinds)
 
     # What only weak references reach is garbage, or on its way to be.
     is_node = np.zeros(len(dump), bool)
@@ -41,11 +45,13 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
     edges = np.flatnonzero((source >= 0) & (target > ROOT) & (source != target)).astype(np.int32)
     edges = edges[np.argsort(source[edges], kind="stable")]
 
+    # What V8 keeps for a test runner's functions and finalizers is its own, too.
+    runners = {file: ENGINE for file, _ in scripts.places.values() if file.startswith(TEST_RUNNER)}
     return HeapGraph(
         kinds=kinds,
         labels=tuple(references.labels),
         stacks=(),
-        mechanisms={REACTIONS: "promise", NATIVE: "handle", INTERNALS: ENGINE},
+        mechanisms={REACTIONS: "promise", NATIVE: "handle", INTERNALS: ENGINE, **runners},
         address=dump.id[nodes],
         kind=kind[nodes],
         size=stores.size[nodes],

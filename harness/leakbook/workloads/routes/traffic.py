@@ -10,10 +10,11 @@ import leakbook.probe
 from leakbook.environments.node_env import find_node
 from leakbook.environments.python_env import find_python
 from leakbook.environments.toolchains import runtime_for
+from leakbook.environments.typescript import with_loader
 from leakbook.errors import TargetError
 from leakbook.model.contracts import Host, Runtime
 from leakbook.model.routes import NO_ANSWER
-from leakbook.runtimes.v8.locations import SUFFIXES
+from leakbook.runtimes.v8.locations import SUFFIXES, TYPESCRIPT_SUFFIXES
 from leakbook.runtimes.v8.runtime import V8
 from leakbook.workloads.load import LOOPBACK, BadAnswer
 from leakbook.workloads.routes.helper import Helper
@@ -35,6 +36,13 @@ class Traffic(Relayed):
 
     def runtime(self) -> Runtime:
         """The variant's, unless the server is written in the other language."""
+        if self.file.suffix in TYPESCRIPT_SUFFIXES:
+            environment = self.host.environment
+            if not isinstance(self.host.runtime, V8):
+                environment = replace(
+                    environment, executable=find_node(None, self.file.parent), first_roots=()
+                )
+            return V8(with_loader(environment, self.file))
         if self.is_node == isinstance(self.host.runtime, V8):
             return self.host.runtime
         executable = (find_node if self.is_node else find_python)(None, self.file.parent)
