@@ -12,7 +12,8 @@ from leakbook.investigation import located
 from leakbook.model.contracts import Progress
 from leakbook.model.run import Plan
 from leakbook.render.progress import cell_progress
-from leakbook.scanning.scanner import HANG_SECONDS, Scanner, ScanOptions
+from leakbook.scanning.by_file import scanner_for
+from leakbook.scanning.scanner import HANG_SECONDS, ScanOptions
 from leakbook.scanning.settings import accepted_in
 from leakbook.scanning.suite import find_suite
 from leakbook.store.scans import load_baseline, load_scan
@@ -47,7 +48,7 @@ def scan(
     )
     known = load_baseline(here_for(baseline) / Path(baseline).expanduser()) if baseline else ()
     options = ScanOptions(jobs and int(positive("jobs", jobs)), positive("hang_seconds", hang_seconds), known)
-    return ScanView(Scanner(suite, subject, options).run())
+    return ScanView(scanner_for(suite, subject, options).run())
 
 
 def here_for(path: str | Path) -> Path:

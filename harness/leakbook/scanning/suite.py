@@ -11,6 +11,7 @@ from leakbook.case.settings import Case, Settings
 from leakbook.environments.source_folders import PROJECT_MARKS, enclosing_folders
 from leakbook.errors import CaseError
 from leakbook.model.contracts import Channel, Host
+from leakbook.scanning.node_suite import NodeSuite, node_runner
 from leakbook.workloads.scenario import import_roots
 
 SUITE_MARKS = (*PROJECT_MARKS, "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg")
@@ -72,4 +73,6 @@ def find_suite(target: str, options: Sequence[str], here: Path) -> Suite:
         raise CaseError(f"There is no {file}. Name a project, a folder of tests or a test file.")
     root = root_of(path, here)
     selection = "" if path == root else str(path.relative_to(root)) + colons + names
+    if runner := node_runner(path, root):
+        return NodeSuite(root, selection, tuple(options), runner)
     return PytestSuite(root, selection, tuple(options))
