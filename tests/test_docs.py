@@ -12,7 +12,7 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from leakbook.analysis.heap.mechanisms import REMEDIES
+from leakbook.analysis.mechanisms import REMEDIES
 from leakbook.case.settings import WORKLOADS, Settings, Variant
 from leakbook.cli import commands
 from support import REPOSITORY, check, need, write

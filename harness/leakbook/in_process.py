@@ -27,7 +27,9 @@ from leakbook.probe.python.stacks import Refusal
 from leakbook.probe.python.steps import Steps
 from leakbook.render.text import describe
 
-CONTROLLER = [sys.executable, "-P", "-m", "leakbook.sampling.controller"]
+CONTROLLER = ["-P", "-m", "leakbook.sampling.controller"]
+OTHER_PYTHON = "LEAKBOOK_PYTHON"
+"""One that has all of leakbook's dependencies, where the caller's cannot."""
 COVERAGE_VARIABLES = ("COV_CORE_", "COVERAGE_PROCESS_")
 
 
@@ -87,7 +89,7 @@ def measure(steps: Steps, plan: Plan) -> Checked:
         interrupt = stack.enter_context(interruptible(agent))
         controller = stack.enter_context(started_controller())
         assert controller.stdin and controller.stdout
-        pickle.dump(MeasureRequest(os.getpid(), plan, cells, interrupt), controller.stdin)
+        pickle.dump(MeasureRequest(os.getpid(), sys.executable, plan, cells, interrupt), controller.stdin)
         controller.stdin.flush()
         if not (address := os.fsdecode(controller.stdout.readline().rstrip(b"\n"))):
             raise LeakbookError("leakbook's controller did not start. Its error is on standard error.")
@@ -109,7 +111,8 @@ def started_controller() -> Iterator[subprocess.Popen[bytes]]:
     """In a session of its own, so that Ctrl-C reaches only the caller. It ends when its channel closes."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(COVERAGE_VARIABLES)}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(CONTROLLER, env=env, start_new_session=True, **pipes) as controller:
+    command = [os.environ.get(OTHER_PYTHON) or sys.executable, *CONTROLLER]
+    with subprocess.Popen(command, env=env, start_new_session=True, **pipes) as controller:
         try:
             yield controller
         except BaseException:

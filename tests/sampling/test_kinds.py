@@ -1,10 +1,14 @@
 """Each file in leaks/ has a leaking `step` and an `innocent` look-alike. `# stores` marks its line."""
 
+import os
 import sys
 
 import pytest
 
 import leakbook
+from leakbook.analysis.verdict.thresholds import COARSE_STEPS
+from leakbook.probe.python import linux
+from platforms import PLATFORMS
 from support import REPOSITORY, conda, long, need, write
 
 LEAKS = REPOSITORY / "tests" / "leaks"
@@ -57,10 +61,13 @@ CANNOT_BE_CUT = ("thread", "context", "context_per_object")
 NEED_A_LONG_RUN = ("beneath_noise", "rebuilt")
 
 
-@pytest.fixture(scope="module", params=[long(None), long("3.9"), "3.15"], ids=["ours", "3.9", "3.15"])
-def python(request):
-    """Also the oldest Python that can be measured, and the newest."""
-    return request.param and conda(f"python={request.param}") / "python"
+@pytest.fixture(params=[each if each == "3.15" else long(each) for each in PLATFORMS])
+def python(request, monkeypatch):
+    """The interpreter, with the platform's variables set."""
+    for name, value in PLATFORMS[request.param].variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(linux, "AVAILABLE", "LEAKBOOK_PORTABLE" not in os.environ)
+    return PLATFORMS[request.param].python()
 
 
 def marked_line(name, mark):
@@ -86,6 +93,9 @@ def test_the_leak_is_one_finding_with_its_storing_line(name, python):
         pytest.skip("older releases keep these outside the heap")
     mechanism, holder, kept = KINDS[name]
     result = check(name, steps=STEPS.get(name, 1000), python=python)
+    if result.meter == "tracemalloc" and name == "raw_malloc":
+        assert result.verdict == "inconclusive"  # its few pages do not show
+        return
     assert result.verdict == "leak"
     assert [(each.mechanism, each.holder) for each in result.findings] == [(mechanism, holder)]
     finding = result.findings[0]
@@ -100,7 +110,8 @@ def test_the_look_alike_is_cleared(name, python):
     if python and name in NEED_A_LONG_RUN:
         pytest.skip("a long run is the same on every release")
     result = check(name, "innocent", python=python, steps=None if name in NEED_A_LONG_RUN else 1000)
-    assert (result.verdict, result.findings) == ("no-leak", ())
+    is_coarse = result.meter == "tracemalloc" and result.steps < COARSE_STEPS
+    assert (result.verdict, result.findings) == ("inconclusive" if is_coarse else "no-leak", ())
 
 
 def test_a_finding_reads_as_the_source_does():

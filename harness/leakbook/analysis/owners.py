@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from leakbook.model.results import Finding, Frame, Stack
+from leakbook.model.results import UNHELD_ROOT, Finding, Frame, Stack
 from leakbook.model.scan import Owner
 
 TEST_SUPPORT = re.compile(
@@ -12,7 +12,7 @@ TEST_SUPPORT = re.compile(
 """The usual names of a module that is there for tests, in a package that is otherwise not."""
 DEFINITION = re.compile(r"class\s|@")
 """A program defines a class or registers a function once. A test that does so defines it in every run."""
-OWN_VARIABLE = re.compile(r"\.\w+(\[[^\]]*\])*|.*\.__traceback__")
+OWN_VARIABLE = re.compile(r"(\.| → )[\w$]+(\[[^\]]*\])*|\..*\.__traceback__")
 DIRECT_FRAMES = 3
 """A store this close to its caller was asked for, as by `connect`. Any further, the callee chose it."""
 
@@ -31,6 +31,12 @@ class Owners:
     """The same, as a retaining path starts."""
     tool_files: frozenset[str]
     """Those of the packages that call themselves testing tools."""
+
+    runtime_modules: frozenset[str] = frozenset()
+
+    def is_runtimes(self, finding: Finding) -> bool:
+        root = finding.path[0] if finding.path else ""
+        return root.startswith(UNHELD_ROOT) or root.partition(".")[0] in self.runtime_modules
 
     def tester(self, frame: Frame) -> Owner | None:
         if frame.origin == "own" and frame.file in self.test_files:
@@ -51,9 +57,9 @@ class Owners:
         if is_defined_by_test or self.is_variable_of_a_test(finding):
             return Owner.TESTS
         if any(each.origin == "own" for each in written):
-            return (
-                Owner.PROJECT if written[0].origin == "own" and not finding.dependency else Owner.DEPENDENCY
-            )
+            return Owner.PROJECT if written[0].origin == "own" else Owner.DEPENDENCY
+        if finding.mechanism == "cache" and not inside:  # a wrapper in C stores on its caller's line
+            return Owner.DEPENDENCY if finding.dependency else Owner.PROJECT
         # A test's line that calls an extension has no Python frame beneath it.
         calls_extension = not finding.holder and all(each.origin == "native" for each in inside)
         if tester and not written and not (calls_extension and finding.mechanism != "descriptor"):
@@ -67,5 +73,5 @@ class Owners:
     def is_variable_of_a_test(self, finding: Finding) -> bool:
         """The container or the exception is a test module's own, whoever is handed it."""
         holder = finding.holder or ""
-        rests = (holder.removeprefix(name) for name in self.test_modules if holder.startswith(f"{name}."))
+        rests = (holder.removeprefix(name) for name in self.test_modules if holder.startswith(name))
         return any(OWN_VARIABLE.fullmatch(rest) for rest in rests)

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
+from leakbook.analysis.mechanisms import CACHED_METHOD_REMEDY
+from leakbook.model.contracts import HolderReport
 from leakbook.model.results import Finding, Stack
 
 MOST_CALLERS = 8
@@ -40,6 +42,14 @@ def with_site(finding: Finding, stack: Stack, *, inferred: bool) -> Finding:
         inferred=("stored_at", "called_from") if is_inferred else (),
         evidence="inferred" if is_inferred else "seen",
     )
+
+
+def with_store(finding: Finding, report: HolderReport) -> Finding:
+    """For a cached method, the line to change is the decorator."""
+    if report.cached_method:
+        finding = with_site(finding, (report.cached_method, *report.stack), inferred=not report.stack)
+        return replace(finding, remedy=CACHED_METHOD_REMEDY)
+    return with_other_lines(with_site(finding, report.stack, inferred=False), report.stores)
 
 
 def with_other_lines(finding: Finding, stores: Sequence[tuple[Stack, int]]) -> Finding:

@@ -132,6 +132,7 @@ class Description:
     variables: tuple[str, ...] = ()
     """The names of the environment variables that it read."""
     origins: CodeOrigins = field(default_factory=CodeOrigins)
+    meter: str = "V8"
 
     @staticmethod
     def of_all(each: Sequence[Description]) -> Description:
@@ -153,11 +154,13 @@ class ProbeLost(Exception):
 class Channel(Protocol):
     """The private line to one probe."""
 
-    pid: int
     patience: float
     """The seconds after which a call raises ProbeLost. Without any, the program's own limits apply."""
 
     is_closed: bool
+
+    @property
+    def pid(self) -> int: ...
 
     def call(self, operation: str, /, **arguments: Any) -> Any: ...
 
@@ -172,6 +175,9 @@ class Inspector(Protocol):
 
     def sample(self) -> dict[str, float]:
         """Collect garbage, then read the meters of `model.samples`, the gauges and the holders' lengths."""
+
+    def read_briefly(self) -> dict[str, float]:
+        """For a scan: the meters that are cheap enough to read after every test."""
 
     def lengths(self) -> dict[str, float]:
         """The holders' lengths alone, which needs no collection."""

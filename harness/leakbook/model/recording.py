@@ -30,6 +30,7 @@ class RecordedProcess:
     language: Literal["python", "javascript", ""] = ""
     """Empty for a process that was followed from outside, by its RSS."""
     runtime: str = ""
+    meter: str = ""
     roots: list[str] = field(default_factory=list)
     standard_library: str | None = None
     samples: Table = field(default_factory=dict)

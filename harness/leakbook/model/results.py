@@ -33,6 +33,7 @@ Basis = Literal[
     "uncollected",
     "limit",
     "idle",
+    "meter",
     # Of any verdict on a whole command, which has only RSS to go by.
     "rss",
 ]
@@ -208,6 +209,8 @@ class Result:
     """The limit that the run was stopped short of."""
     peak_rss: int | None = None
     """Over further steps with no forced collection. Given in a stress run, or if it is notable."""
+    meter: str | None = None
+    """What counted the heap's bytes."""
     routes: tuple[Route, ...] = ()
     """Of a server under `traffic`, `openapi` or `load`. Those that add most come first."""
     routes_left_out: tuple[LeftOut, ...] = ()

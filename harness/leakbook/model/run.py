@@ -29,6 +29,7 @@ class MeasureRequest:
     """A process asks to be measured."""
 
     pid: int
+    python: str
     plan: Plan
     sources: dict[str, list[str]]
     """The lines of code that is in no file."""

@@ -20,6 +20,10 @@ PAGE_METERS = (MAPPED, OUTSIDE, CHILDREN)
 MEMORY_METERS = (LIVE, RSS, *PAGE_METERS)
 UNTOUCHED = "untouched"
 """Bytes that the allocator has given out and nothing has written to. Writing to them raises OUTSIDE."""
+COARSE_METER = "coarse meter"
+"""Above 0 where no meter reads malloc, so that native memory shows only by the page."""
+LATE_METER = "late meter"
+"""Above 0 where the meter does not see older objects go, so that replacing them looks like growth."""
 MAPPINGS = "mappings"
 COLLECTED = "collected"
 COLLECTOR_OFF = "collector off"

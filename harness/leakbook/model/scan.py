@@ -43,6 +43,8 @@ class ScanFinding(Finding):
     """The user's line, from the top of the repository."""
     doubt: str | None = None
     """Why a suspect is not confirmed."""
+    is_shared: bool = False
+    """Its holder is the runtime's, which unrelated code may fill."""
     is_known: bool = False
     """The baseline has it."""
     fails: bool = False
@@ -51,7 +53,7 @@ class ScanFinding(Finding):
     def causes(self) -> frozenset[str]:
         """What tells it from other findings. A fingerprint with no holder says little more than a type."""
         written = (each for each in self.allocated_at if each.origin in ("own", "library"))
-        site = None if self.holder else next(written, None)
+        site = (self.stored_at if self.is_shared else None) if self.holder else next(written, None)
         return frozenset([f"{self.fingerprint} {site.file} {site.function}"] if site else self.fingerprints)
 
 

@@ -4,15 +4,15 @@ import json
 import math
 import select
 import socket
-import struct
 import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from leakbook.errors import TargetError
 from leakbook.model.contracts import ProbeLost
+from leakbook.probe.python import linux
 
-CREDENTIALS = struct.Struct("3i")
+GREETING_SECONDS = 2.0
 LONGEST_CHUNK = 1 << 20
 
 
@@ -31,23 +31,34 @@ def readable(line: socket.socket) -> Callable[[float], object]:
 class ProbeChannel:
     def __init__(self, line: socket.socket, supervisor: Supervisor) -> None:
         self.line, self.supervisor = line, supervisor
-        peer = line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size)
-        self.pid: int = CREDENTIALS.unpack(peer)[0]
+        self.known_pid = linux.peer_pid(line.fileno())
         self.patience = math.inf
         self.is_greeted = self.has_answered = self.is_closed = False
+
+    @property
+    def pid(self) -> int:
+        """Where the system does not say, the probe does. One that gets no turn has none."""
+        if self.known_pid is None and not self.is_responsive() and not self.is_closed:
+            readable(self.line)(GREETING_SECONDS)
+            self.is_responsive()
+        return self.known_pid or 0
 
     def send(self, operation: str, arguments: dict[str, Any]) -> None:
         self.line.sendall(json.dumps([operation, arguments]).encode() + b"\n")
 
     def is_responsive(self) -> bool:
+        if self.is_closed:
+            return self.has_answered
         try:
             if not self.is_greeted:
                 self.is_greeted = True
                 self.send("greet", {})
             if not self.has_answered and readable(self.line)(0):
-                self.has_answered = bool(self.line.recv(LONGEST_CHUNK))
+                self.has_answered = bool(answer := self.line.recv(LONGEST_CHUNK))
                 if not self.has_answered:
                     self.close()
+                elif self.known_pid is None:
+                    self.known_pid = json.loads(answer).get("value")
         except ConnectionError:
             self.close()
         return self.has_answered
@@ -61,6 +72,9 @@ class ProbeChannel:
             return ready(seconds)
 
         try:
+            if self.is_greeted and not self.has_answered:  # that answer comes first
+                self.supervisor.wait(answered)
+                self.is_responsive()
             self.send(operation, arguments)
             while not received.endswith(b"\n"):
                 self.supervisor.wait(answered)

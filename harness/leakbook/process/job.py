@@ -11,10 +11,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
+from uuid import uuid4
 
 import psutil
 
 from leakbook.errors import SetupError, TargetError
+from leakbook.probe.python import linux
+from leakbook.process.marked import MARK, Marked
 
 KEEPER = Path(__file__).with_name("keeper.py")
 LOG_BYTES = 4000
@@ -26,8 +29,11 @@ class KeptJob:
         program = str(cwd / command[0]) if os.sep in command[0] else command[0]
         if not shutil.which(program, path=env.get("PATH")):
             raise SetupError(f"There is no program {command[0]} to run. Install it, or give its path.")
+        mark = uuid4().hex
+        if not linux.AVAILABLE:
+            env = {**env, MARK: f"{env.get(MARK, '')} {mark}"}
         self.keeper = psutil.Popen(
-            [sys.executable, "-I", "-S", KEEPER, scratch, *command],
+            [sys.executable, "-IS" if linux.AVAILABLE else "-I", KEEPER, scratch, *command],
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,
@@ -36,6 +42,7 @@ class KeptJob:
             bufsize=0,
             start_new_session=True,
         )
+        self.marked = None if linux.AVAILABLE else Marked(self.keeper, mark)
         self.log = b""
         self.exit_status: int | None = None
         self.exited = select.poll()
@@ -54,6 +61,8 @@ class KeptJob:
         return self.exit_status
 
     def processes(self) -> list[psutil.Process]:
+        if self.marked:
+            return self.marked.processes()
         try:
             return self.keeper.children(recursive=True)
         except psutil.NoSuchProcess:

@@ -2,14 +2,13 @@
 
 Launched by path, as `keeper.py SCRATCH COMMAND...`. Its input closes however leakbook ends, even by kill -9.
 As a subreaper it adopts orphans, so a daemon cannot slip away by forking twice or leaving its session.
+Where there are no subreapers, it finds them by a variable that they inherit.
 """
 
 import _thread
-import ctypes
 import os
 import sys
 
-PR_SET_CHILD_SUBREAPER = 36
 SIGKILL, SIGPIPE = 9, 13  # importing `signal` would double the time that this takes to start
 NOT_STARTED = 127
 
@@ -24,18 +23,9 @@ def reap(command: int) -> None:
         return
 
 
-def state_and_parent(pid: str) -> list[bytes]:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return stat.read().rpartition(b")")[2].split()[:2]
-    except OSError:
-        return []
-
-
-def kill_descendants() -> None:
+def kill_adopted() -> None:
     """Each one that dies hands its own children over, for the next round."""
-    own = b"%d" % os.getpid()
-    while children := [int(p) for p in os.listdir("/proc") if p.isdigit() and own in state_and_parent(p)]:
+    while children := linux.children_of(os.getpid()):
         for act in (lambda pid: os.kill(pid, SIGKILL), lambda pid: os.waitpid(pid, 0)):
             for pid in children:
                 try:
@@ -44,8 +34,16 @@ def kill_descendants() -> None:
                     continue
 
 
+def kill_marked() -> None:
+    import psutil
+
+    from leakbook.process.marked import MARK, Marked
+
+    Marked(psutil.Process(), os.environ[MARK].split()[-1]).kill()
+
+
 def keep(scratch: str, *command: str) -> None:
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopts = linux.adopt_orphans()
     streams = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, 2, 1)]
     try:
         pid = os.posix_spawnp(
@@ -57,7 +55,7 @@ def keep(scratch: str, *command: str) -> None:
         return
     _thread.start_new_thread(reap, (pid,))
     dismissed = os.read(0, 1)
-    kill_descendants()
+    (kill_adopted if adopts else kill_marked)()
     if not dismissed:  # leakbook is gone, and cannot tidy up itself
         from shutil import rmtree
 
@@ -65,4 +63,7 @@ def keep(scratch: str, *command: str) -> None:
 
 
 if __name__ == "__main__":
+    sys.path.append(os.path.join(os.path.dirname(__file__), "..", "probe", "python"))
+    import linux  # type: ignore[import-not-found]  # by path, since Python starts faster without its packages
+
     keep(*sys.argv[1:])

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from leakbook.model.contracts import Description
+from leakbook.probe.python.linux import KERNEL_FOLDERS
 
 READS = "reads"
 """The file of notes, in the folder of the channel."""
-NOT_FILES = (Path("/proc"), Path("/sys"), Path("/dev"), Path("/run"))
 
 
 def with_reads(description: Description, notes: Path, since: float) -> Description:
@@ -26,6 +26,8 @@ def with_reads(description: Description, notes: Path, since: float) -> Descripti
     written = {each for name in noted["written"] for each in (Path(name), Path(name).parent)}
     files = set(map(Path, noted["file"] | databases)) - written
     files = {
-        file for file in files if not any(file.is_relative_to(each) for each in (*NOT_FILES, notes.parent))
+        file
+        for file in files
+        if not any(file.is_relative_to(each) for each in (*KERNEL_FOLDERS, notes.parent))
     }
     return replace(description, data_files=tuple(sorted(files)), variables=tuple(sorted(noted["variable"])))

@@ -1,11 +1,9 @@
 """Time as a quiet machine would have counted it, so that other work costs time and changes no verdict."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
-OWN_THREAD = "/proc/thread-self"
+from leakbook.probe.python import linux
 
 
 class QuietClock:
@@ -31,12 +29,4 @@ class QuietClock:
 
     def read_threads(self) -> dict[str, tuple[int, int]]:
         """Nanoseconds on a core, and waiting for one."""
-        folders, threads = [OWN_THREAD], {}
-        for pid in self.pids():
-            with suppress(OSError):
-                folders += [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
-        for folder in folders:
-            with suppress(OSError, ValueError), open(f"{folder}/schedstat", "rb", buffering=0) as statistics:
-                ran, waited, _ = map(int, statistics.read(100).split())
-                threads[folder] = ran, waited
-        return threads
+        return linux.scheduling_times(list(self.pids()))

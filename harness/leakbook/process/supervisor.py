@@ -2,7 +2,6 @@
 
 import math
 import os
-import platform
 import socket
 import tempfile
 import time
@@ -20,6 +19,7 @@ from leakbook.model.units import amount, size
 from leakbook.probe.python import reads
 from leakbook.process.channel import ProbeChannel, readable
 from leakbook.process.job import KeptJob
+from leakbook.process.machine import unshared_resident
 from leakbook.process.segments import Segments
 
 POLL_SECONDS = 0.02
@@ -55,8 +55,8 @@ class Process:
         self.memory_limit = math.inf
 
     def __enter__(self) -> Self:
-        if platform.system() != "Linux":
-            raise SetupError("leakbook measures on Linux only. Run it in a container such as python:3.12.")
+        if os.name != "posix":
+            raise SetupError("leakbook does not run on Windows. Run it in WSL, or in a Linux container.")
         with ExitStack() as stack:
             self.scratch = Path(stack.enter_context(socket_folder()))
             self.listener = stack.enter_context(socket.socket(socket.AF_UNIX))
@@ -156,7 +156,7 @@ class Process:
     def is_over_memory_limit(self) -> bool:
         """Pages that forked processes share count once, but telling which they are is slow."""
         return self.rss() > self.memory_limit and (
-            len(self.tree) <= 1 or self.total(lambda each: each.memory_full_info().pss) > self.memory_limit
+            len(self.tree) <= 1 or self.total(unshared_resident) > self.memory_limit
         )
 
     def wait(self, ready: Callable[[float], object]) -> None:

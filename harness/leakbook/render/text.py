@@ -25,6 +25,7 @@ NAME = re.compile(r"(?:^|→ |\.(?![cm]?[jt]s\b)|/(?=[^/]*$))([\w#$@<])")
 NARROW = "To find it, leave calls out of the step until the growth stops, and start from the last one."
 UNSEEN = "It may be garbage that awaits a collection, or native memory. `leakbook check` tells them apart."
 OTHER_RELEASES = "To try the newest release, or to find the first one that leaks:"
+USUAL_METERS = ("glibc", "glibc and pymalloc", "V8")
 STORED_AT = {"descriptor": "opened at", "task": "started at", "thread": "started at", "timer": "started at"}
 
 
@@ -165,6 +166,8 @@ def footnotes(result: Result) -> Iterator[str]:
     for suspect in result.suspects[:MOST_SUSPECTS]:
         where = f"{line.place}, " if (line := suspect.own_line or suspect.stored_at) else ""
         yield f"Suspect, not confirmed: {where}{suspect.name}, {growth(suspect)}"
+    if result.meter and result.meter not in USUAL_METERS:
+        yield f"Meter: {result.meter}."
     if result.peak_rss:
         yield f"With no collection forced, RSS peaks at {size(result.peak_rss)}."
     yield from (f"Accepted: {each.name}, {growth(each)}" for each in result.accepted)

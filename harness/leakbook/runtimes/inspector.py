@@ -3,19 +3,45 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import psutil
+
+from leakbook.model import samples as column
 from leakbook.model.contracts import Channel, Survivor, Watch
+
+UNREAD = "unread"
 
 
 class ProbeInspector:
     """The common part of an `Inspector`."""
 
     def __init__(self, channel: Channel, scratch: Path) -> None:
-        self.call, self.scratch = channel.call, scratch
+        self.channel, self.call, self.scratch = channel, channel.call, scratch
         self.traced_watches: Sequence[Watch] = ()
 
     def readings(self, operation: str) -> dict[str, float]:
         """JSON has no NaN, so a probe gives null for what it could not read."""
-        return {name: value for name, value in self.call(operation).items() if value is not None}
+        readings = {name: value for name, value in self.call(operation).items() if value is not None}
+        if readings.pop(UNREAD, None):
+            self.read_from_outside(readings)
+        if column.MAPPED in readings and operation == "sample":
+            readings[column.UNTOUCHED] = max(-readings[column.OUTSIDE], 0)
+        return readings
+
+    def read_from_outside(self, readings: dict[str, float]) -> None:
+        """The probe has given its pages less what the whole process has."""
+        try:
+            process = psutil.Process(self.channel.pid)
+            memory, readings["threads"] = process.memory_info(), process.num_threads()
+        except psutil.Error:  # it has just ended, which the next request will say
+            self.call("greet")
+            raise
+        readings[column.RSS] = memory.rss
+        readings[column.OUTSIDE] += memory.rss
+        if column.MAPPED in readings:
+            readings[column.MAPPED] += memory.vms
+
+    def read_briefly(self) -> dict[str, float]:
+        return self.readings("read_briefly")
 
     def lengths(self) -> dict[str, float]:
         return self.readings("lengths")

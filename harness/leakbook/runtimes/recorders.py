@@ -9,12 +9,13 @@ from leakbook.version import __version__
 
 PROBES = Path(leakbook.probe.__file__).parent
 PYTHON_MODULES = (
-    *("stacks", "allocators", "heap.introspect", "heap.root_names", "holders.facts", "holders.survivors"),
+    *("stacks", "linux", "allocators", "heap_meter"),
+    *("heap.introspect", "heap.root_names", "holders.facts", "holders.survivors"),
     *("live.references", "live.routes", "live.census", "live.entries", "live.written", "live.holders"),
     *("live.readings", "live.bursts", "live.recorder", "live.session", "live.standby"),
 )
 """Each imports only those before it."""
-NODE_MODULES = ("inspector.cjs", "facts.cjs", "timers.cjs", "live/*.cjs")
+NODE_MODULES = ("inspector.cjs", "facts.cjs", "timers.cjs", "linux.cjs", "live/*.cjs")
 
 PYTHON_FILE = '''"""The recorder of leakbook {version}.
 

@@ -10,6 +10,8 @@ import pickle
 import select
 import signal
 import sys
+from functools import partial
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -28,7 +30,11 @@ from leakbook.workloads.scenario import ProbeDriven
 INTERRUPT_SECONDS = 1.0
 
 
-def own_memray(abi: str) -> Path:
+def memray_for(python: Path, abi: str) -> Path:
+    if abi != EXTENSION_SUFFIXES[0]:
+        from leakbook.environments.python_env import find_memray
+
+        return find_memray(python, Path.cwd(), abi)
     spec = find_spec("memray")
     assert spec and spec.origin
     return Path(spec.origin).parents[1]
@@ -37,8 +43,10 @@ def own_memray(abi: str) -> Path:
 def measure_caller(request: MeasureRequest) -> Result:
     for file, lines in request.sources.items():
         linecache.cache[file] = (0, None, lines, file)
-    environment = Environment(Path(sys.executable), Path.cwd())
-    with Process(environment, CPython(environment, Path(), own_memray)) as process:
+    environment = Environment(Path(request.python), Path.cwd())
+    with Process(
+        environment, CPython(environment, Path(), partial(memray_for, environment.executable))
+    ) as process:
         process.caller = psutil.Process(request.pid)
         print(process.listener.getsockname(), flush=True)
         measurement = Measurement(process, ProbeDriven(), request.plan, silent, KEYWORDS)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-from leakbook.analysis.heap.mechanisms import CACHED_METHOD_REMEDY, with_mechanism
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.sites import fingerprint, with_callers, with_other_lines, with_site, written_frames
+from leakbook.analysis.mechanisms import with_mechanism
+from leakbook.analysis.sites import fingerprint, with_callers, with_site, with_store, written_frames
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.model import samples as column
 from leakbook.model.bounds import Bound, BoundKind
@@ -211,11 +211,8 @@ class Explainer:
 
     def located(self, lead: Lead, trace: StoreTrace) -> Lead:
         finding, report = lead.finding, trace.holders.get(lead.name, HolderReport())
-        if report.cached_method:  # the line to change is the decorator
-            finding = with_site(finding, (report.cached_method, *report.stack), inferred=not report.stack)
-            finding = replace(finding, remedy=CACHED_METHOD_REMEDY)
-        elif report.stack:
-            finding = with_other_lines(with_site(finding, report.stack, inferred=False), report.stores)
+        if report.cached_method or report.stack:
+            finding = with_store(finding, report)
         elif lead.link and (line := self.inspector.find_assignment(*lead.link)):
             others = tuple(frame for frame in finding.allocated_at if frame.function != line.function)
             finding = with_site(finding, (line, *others), inferred=True)

@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from leakbook.analysis.dependencies import with_dependencies
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict.conclusion import conclude
@@ -19,6 +17,7 @@ from leakbook.model.contracts import Description, Inspector, Progress, Workload
 from leakbook.model.results import RaisedWarning, Result
 from leakbook.model.run import Plan, Provenance, Run
 from leakbook.model.units import size
+from leakbook.process.machine import memory_room
 from leakbook.process.reads import READS, with_reads
 from leakbook.process.scheduling import QuietClock
 from leakbook.process.supervisor import Process
@@ -64,7 +63,7 @@ class Measurement:
     def start(self) -> Inspector:
         process, plan = self.process, self.plan
         self.progress("starting", 0)
-        free = psutil.virtual_memory().available
+        free = memory_room().free
         process.activity = lambda: "start-up"
         process.patience = math.inf if plan.max_seconds else SETUP_PATIENCE
         process.memory_limit = plan.max_memory or free * FREE_MEMORY_SHARE
@@ -120,7 +119,12 @@ class Measurement:
             self.description = with_reads(self.description, self.process.scratch / READS, began)
         warnings = tuple(RaisedWarning(*each) for each in self.description.warnings)
         return replace(
-            run, result=replace(with_dependencies(run.result, self.description), warnings=warnings)
+            run,
+            result=replace(
+                with_dependencies(run.result, self.description),
+                warnings=warnings,
+                meter=self.description.meter if self.description.runtime else None,
+            ),
         )
 
     def judged(self, run: Run, stopping: StoppingRule, folder: Path | None) -> Run:

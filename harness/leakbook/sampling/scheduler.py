@@ -1,7 +1,5 @@
 """Runs measurements side by side, one to a core, and cancels them all at once."""
 
-import os
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -16,6 +14,7 @@ from leakbook.case.subject import Reuse, Subject
 from leakbook.errors import SetupError, TargetError
 from leakbook.model.run import Plan, Run
 from leakbook.process.job import KEEPER
+from leakbook.process.machine import cores, memory_room
 from leakbook.sampling import runner
 from leakbook.sampling.measurement import DEFAULT_HEADROOM
 
@@ -42,9 +41,8 @@ class Cancelled(BaseException):
 
 def default_jobs() -> int:
     """Each run may take 2 GB before it is stopped."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    affordable = psutil.virtual_memory().available // DEFAULT_HEADROOM
-    return max(1, min(cores, affordable, MOST_JOBS))
+    affordable = memory_room().free // DEFAULT_HEADROOM
+    return max(1, min(cores(), affordable, MOST_JOBS))
 
 
 @dataclass(frozen=True)

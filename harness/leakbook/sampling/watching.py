@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -75,10 +76,15 @@ class Recording:
             raise StoreError(f"{self.path} is a damaged recording ({error!r}). Copy it again.") from None
 
 
+RUNTIME_METERS = {"python": None, "javascript": "V8", "": "pages"}
+"""For a recording that names none."""
+
+
 def summary(judgements: Sequence[Judgement]) -> Watched:
     processes, seen = [each.process for each in judgements], deciding(judgements)
     began, ended = min(each.began for each in processes), max(each.ended for each in processes)
     result = conclude(judgements, max(ended - began, 1e-9), allocation_stack(seen.process))
+    result = replace(result, meter=seen.process.meter or RUNTIME_METERS[seen.process.language])
     present = [each for each in processes if ended - each.ended < limit.CLEAN_SECONDS]
     named = {name for each in (*result.findings, *result.suspects) for name in each.fingerprints}
 

@@ -20,6 +20,7 @@ from leakbook.model.results import Result
 from leakbook.model.run import Plan, Run
 from leakbook.model.samples import QUIET_SECONDS, RSS, SECONDS, Table
 from leakbook.probe.python.recording import IMPORT_TIMES
+from leakbook.process.machine import memory_room
 from leakbook.process.reads import READS, with_reads
 from leakbook.process.scheduling import QuietClock
 from leakbook.process.supervisor import Process
@@ -50,9 +51,7 @@ class WholeCommand:
 
     def take(self, name: str, folder: Path | None) -> Run:
         self.process.deadline = time.monotonic() + (self.plan.max_seconds or math.inf)
-        self.process.memory_limit = (
-            self.plan.max_memory or psutil.virtual_memory().available * FREE_MEMORY_SHARE
-        )
+        self.process.memory_limit = self.plan.max_memory or memory_room().free * FREE_MEMORY_SHARE
         began, self.process.reads = time.time(), self.process.scratch / READS if folder else None
         try:
             for number in range(1, RUNS + 1):

@@ -10,7 +10,7 @@ from leakbook.model.results import Finding, Stack
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    """A holder's fingerprint; or, for growth outside every holder, the line that allocates or the meter."""
+    """A holder and its storing line; or, outside every holder, the lines that allocate or the meter."""
     finding: Finding
     """Its bytes are those of one entry."""
     feeders: dict[str, float]

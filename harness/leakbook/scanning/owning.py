@@ -1,5 +1,6 @@
 """Tells a project's test code, and its testing tools, from the rest."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from importlib.metadata import distributions
@@ -12,6 +13,7 @@ TEST_PATH = re.compile(
     r"(^|/)((tests?|__tests__)/|(conftest|tests|test_\w+|\w+_test)\.py$)|\.(test|spec)\.\w+$"
 )
 TESTING_TOPIC = "Topic :: Software Development :: Testing"
+TESTING_KEYWORDS = ("testing", "mock", "stub", "spy")
 
 
 def endings(path: Path) -> Iterator[Path]:
@@ -20,13 +22,23 @@ def endings(path: Path) -> Iterator[Path]:
 
 def testing_tools(description: Description) -> set[str]:
     """The imported packages whose own metadata says so."""
-    folders = list(map(str, description.package_folders))
     return {
         name
         for name in description.versions
-        for package in distributions(name=name, path=folders)
-        if any(each.startswith(TESTING_TOPIC) for each in package.metadata.get_all("Classifier", ()))
+        for folder in description.package_folders
+        if has_testing_topic(name, folder) or has_testing_keyword(folder / name / "package.json")
     }
+
+
+def has_testing_topic(name: str, folder: Path) -> bool:
+    packages = distributions(name=name, path=[str(folder)])
+    topics = (each for package in packages for each in package.metadata.get_all("Classifier", ()))
+    return any(each.startswith(TESTING_TOPIC) for each in topics)
+
+
+def has_testing_keyword(manifest: Path) -> bool:
+    keywords = json.loads(manifest.read_bytes()).get("keywords") if manifest.is_file() else None
+    return any(each in TESTING_KEYWORDS for each in keywords or ())
 
 
 def owners_in(root: Path, description: Description, collected: Iterable[str]) -> Owners:
@@ -44,4 +56,5 @@ def owners_in(root: Path, description: Description, collected: Iterable[str]) ->
     modules = (".".join(name.with_suffix("").parts).removesuffix(".__init__") for name in names)
     tools = testing_tools(description)
     tool_files = (file for file, package in description.origins.packages.items() if package in tools)
-    return Owners(frozenset(map(str, names)), frozenset(modules), frozenset(tool_files))
+    cited = frozenset(map(str, names))
+    return Owners(cited, cited.union(modules), frozenset(tool_files), description.origins.runtime_modules)

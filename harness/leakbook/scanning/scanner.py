@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import shlex
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -10,9 +11,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import psutil
-
 from leakbook.case.commands import command_line
+from leakbook.case.launch import shell_folder
 from leakbook.case.privacy import shareable
 from leakbook.case.settings import ONLY_VARIANT
 from leakbook.case.subject import Subject
@@ -22,6 +22,7 @@ from leakbook.environments.toolchains import toolchain_for
 from leakbook.errors import LimitReached, TargetError
 from leakbook.model.contracts import Description
 from leakbook.model.scan import FAILING, Owner, Scan, ScanFinding
+from leakbook.process.machine import memory_room
 from leakbook.process.supervisor import Process
 from leakbook.sampling.measurement import FREE_MEMORY_SHARE, UNDESCRIBED
 from leakbook.sampling.runner import with_test_runner
@@ -36,6 +37,8 @@ from leakbook.scanning.suite import Suite
 from leakbook.scanning.verdict import concluded
 from leakbook.scanning.worker import Worker
 
+NEAREST_FOLDERS = 5
+"""A path that climbs so many folders would show the machine's own."""
 HANG_SECONDS = 30.0
 """A slower test could not be looped often enough for a verdict."""
 
@@ -134,7 +137,7 @@ class Scanner:
                 raise OutOfTime
 
         with Process(self.environment, self.runtime) as process, suppress(OutOfTime):
-            free = psutil.virtual_memory().available * FREE_MEMORY_SHARE
+            free = memory_room().free * FREE_MEMORY_SHARE
             process.deadline, process.memory_limit = self.deadline, subject.plan.max_memory or free / jobs
             start = partial(Worker, process, self.suite, self.options.hang_seconds, tick)
             self.screenings.append(screening := Screening(start, self.shares, jobs, report))
@@ -147,6 +150,10 @@ class Scanner:
 
     def command(self, name: str, target: str) -> str:
         options = {key: each for key, each in self.subject.options.items() if key != "max_seconds"}
+        if "python" in options and os.path.isabs(python := str(self.subject.python)):
+            way = os.path.relpath(python, self.suite.root)  # the command runs there
+            is_near = not way.startswith("../" * NEAREST_FOLDERS) and Path.home().name not in Path(way).parts
+            options["python"] = way if is_near else options["python"]
         line = command_line(name, target, (), options, self.suite.options)
         folder = shareable(self.suite.root)
         return line if folder == "." else f"cd {shlex.quote(folder)} && {line}"
@@ -164,7 +171,8 @@ class Scanner:
     def location(self, finding: ScanFinding, files: Sequence[Path]) -> tuple[str, int]:
         """The user's line, or else the top of the test's file."""
         root, line = self.suite.root, finding.own_line
-        top = next((each for each in enclosing_folders(root) if (each / ".git").exists()), root)
+        around = shell_folder() if root.is_relative_to(shell_folder()) else root
+        top = next((each for each in enclosing_folders(root) if (each / ".git").exists()), around)
         matching = (each for each in files if line and each.is_relative_to(top) and each.match(line.file))
         if line and (file := min(matching, key=lambda each: len(each.parts), default=None)):
             return file.relative_to(top).as_posix(), line.line

@@ -1,21 +1,18 @@
 """Screens one worker's share of a suite. It accuses nothing: it finds what is worth looping."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from itertools import batched, chain, groupby
+from itertools import chain, groupby
 
 from leakbook.analysis.leads import Lead
-from leakbook.analysis.sites import with_site
 from leakbook.errors import LimitReached, TargetError
 from leakbook.model import samples as column
 from leakbook.model.contracts import Description
-from leakbook.model.results import Finding
 from leakbook.model.scan import SetAside
 from leakbook.sampling.measurement import UNDESCRIBED
 from leakbook.scanning.candidates import Candidate
-from leakbook.scanning.repeating import is_rising, repeated
+from leakbook.scanning.held import HeldGrowth
 from leakbook.scanning.shares import Shares, file_of
 from leakbook.scanning.unheld import UnheldGrowth, meter_candidate
 from leakbook.scanning.worker import Worker, WorkerLost
@@ -24,8 +21,6 @@ RISING_RUNS = 2
 """After a run that settles what the test before it left. A leak then has the three entries of a lead."""
 MOST_FOLLOWED = 200
 """Holders. Each one's length is read after every test."""
-TRACED_AT_ONCE = 16
-"""As many as the probe's store tracer takes."""
 MOST_LATE_LOSSES = 5
 """Each process that is lost after the first pass costs that pass again."""
 
@@ -82,7 +77,8 @@ class Screening:
         leads = self.find_leads()
         feeders = self.find_feeders(leads) if leads else {}
         fed = [lead for lead in leads if feeders.get(lead.name)]
-        located = list(self.located(fed, feeders, set(rising)))
+        self.report("finding the storing lines")
+        located = HeldGrowth(worker, feeders, set(rising)).candidates(fed)
         self.report("looking for native growth")
         self.candidates += [*located, *UnheldGrowth(worker, rising, feeders).candidates()]
         self.shares.screened.update(self.tests)
@@ -156,64 +152,15 @@ class Screening:
         """Of each holder that the pass leaves longer."""
         self.report("pass 3 of 3")
         inspector, feeders = self.worker.inspector, {lead.name: dict[str, float]() for lead in leads}
-        first = before = self.collected_lengths()
+        first = before = self.worker.collected_lengths()
         for test in self.settling_between_files():
             self.worker.run(test)
             # A weak table lists garbage too.
-            now = before if inspector.lengths() == before else self.collected_lengths()
+            now = before if inspector.lengths() == before else self.worker.collected_lengths()
             for lead in leads if now != before else ():
                 if (gain := now[lead.column] - before[lead.column]) > 0:
                     feeders[lead.name][test] = gain
             before = now
         self.worker.end_pass()
-        last = self.collected_lengths()
+        last = self.worker.collected_lengths()
         return {lead.name: feeders[lead.name] for lead in leads if last[lead.column] > first[lead.column]}
-
-    def collected_lengths(self) -> dict[str, float]:
-        self.worker.collect()
-        return self.worker.inspector.lengths()
-
-    def located(
-        self, leads: list[Lead], feeders: dict[str, dict[str, float]], rising: set[str]
-    ) -> Iterator[Candidate]:
-        """Each with the stack of its store, as its cheapest feeder runs."""
-        self.report("finding the storing lines")
-        worker, by_test = self.worker, dict[str, list[Lead]]()
-        for lead in leads:
-            cheapest = min(feeders[lead.name], key=lambda test: (test not in rising, worker.seconds[test]))
-            by_test.setdefault(cheapest, []).append(lead)
-        for test, fed in by_test.items():
-            for batch in batched(fed, TRACED_AT_ONCE, strict=False):
-                worker.end_pass()  # the store may be a fixture's
-                watches = [lead.watch for lead in batch if lead.watch]
-                worker.inspector.start_store_trace(watches, descriptors=False)
-                if not worker.is_slow(test):
-                    worker.run(test, is_traced=True)
-                reports = worker.inspector.stop_store_trace().holders
-                levels = self.lengths_in_a_loop(test, batch)
-                for lead in batch:
-                    report, tests = reports[lead.name], feeders[lead.name]
-                    repeats = is_rising(levels[lead.column])
-                    finding = with_site(for_one_entry(lead), report.stack, inferred=False)
-                    repeating = frozenset((rising & tests.keys()) | {test} if repeats else ())
-                    is_level = len(set(levels[lead.column])) == 1
-                    if repeats or report.bound or (is_level and (report.stack or worker.is_slow(test))):
-                        stack, bound = report.stack, report.bound
-                        yield Candidate(lead.name, finding, tests, stack, True, bound, repeating, test)
-
-    def lengths_in_a_loop(self, test: str, leads: Sequence[Lead]) -> dict[str, list[float]]:
-        def run() -> dict[str, float]:
-            self.worker.run(test)
-            lengths = self.collected_lengths()
-            return {lead.column: lengths[lead.column] for lead in leads}
-
-        return repeated(run)
-
-
-def for_one_entry(lead: Lead) -> Finding:
-    finding = lead.finding
-    entries = max(finding.entries_per_step, 1)
-    objects = {name: count / entries for name, count in finding.objects_per_step.items()}
-    return replace(
-        finding, bytes_per_step=finding.bytes_per_step / entries, objects_per_step=objects, share=1.0
-    )

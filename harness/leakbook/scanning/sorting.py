@@ -1,17 +1,18 @@
 """Turns candidates and their loops into one finding for each cause, with its owner and its triggers."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 from leakbook.analysis.owners import Owners
 from leakbook.analysis.sites import with_site
 from leakbook.analysis.verdict.attribution import is_accepted
-from leakbook.analysis.verdict.causes import by_store, joined
+from leakbook.analysis.verdict.causes import joined
 from leakbook.model.bounds import BoundKind
 from leakbook.model.results import Cleared, Finding, Result, Stack
 from leakbook.model.scan import Owner, ScanFinding
 from leakbook.scanning.candidates import Candidate
 from leakbook.scanning.confirming import Loop
+from leakbook.scanning.shares import file_of
 
 SMALLEST_INFERRED_SHARE = 0.1
 """Of a loop's growth. A smaller finding that was neither seen nor proved fails no suite."""
@@ -19,6 +20,7 @@ NOT_REPEATED = (
     "It grows from pass to pass, but not when one test runs again and again, as with a fixture of a wider "
     "scope. Put that fixture's work in a scenario, and check it."
 )
+UNNAMED = "screening saw no holder: the command below looks for one"
 NO_TIME = "The time ran out before it could be looped. Raise --max-seconds."
 
 
@@ -53,8 +55,12 @@ class Sorting:
                 open_.append(each)
             else:
                 self.add(self.suspects, replace(self.as_screened(each), doubt=NOT_REPEATED))
-        self.excused = [each.name for each in harmless]
-        self.findings += self.by_cause(harmless)
+        doubted = {each.finding.fingerprint for each in open_}
+        self.excused = [
+            each.finding.fingerprint for each in harmless if each.finding.fingerprint not in doubted
+        ]
+        for finding in self.by_cause(harmless):
+            self.add(self.findings, finding)
         return open_
 
     def is_harmless(self, candidate: Candidate) -> bool:
@@ -65,28 +71,36 @@ class Sorting:
     def as_screened(self, candidate: Candidate) -> ScanFinding:
         test = candidate.traced or self.cheapest(candidate.feeders)
         owner = self.owners.of(candidate.finding, candidate.stack)
-        return ScanFinding(**vars(candidate.finding_for(test)), owner=owner, test=test)
+        finding = candidate.finding_for(test)
+        if not candidate.has_holder:
+            source = candidate.stack[0].file if candidate.stack else file_of(test)
+            finding = replace(finding, holder=f"{finding.kept} from {source}", remedy=UNNAMED)
+        return self.owned(finding, owner, test)
+
+    def owned(self, finding: Finding, owner: Owner, test: str) -> ScanFinding:
+        return ScanFinding(
+            **vars(finding), owner=owner, test=test, is_shared=self.owners.is_runtimes(finding)
+        )
 
     def by_cause(self, candidates: Sequence[Candidate]) -> Iterator[ScanFinding]:
         """One piece of test code may fill several holders, as a client does that connects to signals."""
-        screened = {each.finding.fingerprint: self.as_screened(each) for each in candidates}
-        by_tool: dict[str | None, list[Finding]] = {}
+        causes: dict[str, list[ScanFinding]] = {}
         for each in candidates:
-            caller, seen = self.owners.first_test_frame(each.stack), screened[each.finding.fingerprint]
-            tool = caller.file if caller and seen.owner is Owner.FRAMEWORK else None
-            by_tool.setdefault(tool, []).append(each.finding_for(seen.test))
-        stacks = {each.name: each.stack for each in candidates}
-        for tool, findings in by_tool.items():
-            for cause in [joined(findings)] if tool else by_store(findings, stacks):
-                first = screened[cause.fingerprint]
-                triggers = tuple(sorted({test for each in (cause, *cause.parts) for test in each.triggers}))
-                cause = replace(cause, triggers=triggers, share=1.0)
-                yield ScanFinding(**vars(cause), owner=first.owner, test=first.test)
+            caller, finding = self.owners.first_test_frame(each.stack), self.as_screened(each)
+            line = caller and (caller.file if finding.owner is Owner.FRAMEWORK else caller.place)
+            causes.setdefault(line or each.name, []).append(finding)
+        for first, *others in causes.values():
+            parts = [plain(each) for each in others if each.fingerprint != first.fingerprint]
+            triggers = tuple(sorted({test for each in (first, *others) for test in each.triggers}))
+            whole = replace(joined([plain(first), *parts]), triggers=triggers, share=1.0)
+            yield self.owned(whole, first.owner, first.test)
 
     def add(self, findings: list[ScanFinding], new: ScanFinding) -> None:
         for index, old in enumerate(findings):
             if old.causes & new.causes:
-                findings[index] = replace(old, triggers=tuple(sorted({*old.triggers, *new.triggers})))
+                # What fails a scan is not to be hidden behind what does not.
+                first = new if new.owner in self.failing and old.owner not in self.failing else old
+                findings[index] = replace(first, triggers=tuple(sorted({*old.triggers, *new.triggers})))
                 return
         findings.append(new)
 
@@ -114,15 +128,20 @@ class Sorting:
 
     def as_looped(self, finding: Finding, test: str) -> ScanFinding:
         fed = [each for each in self.candidates if test in each.feeders]
-        same = [each for each in fed if each.name in finding.fingerprints]
+        same = [each for each in fed if each.finding.fingerprint in finding.fingerprints]
+        same = [each for each in same if each.finding.stored_at == finding.stored_at] or same
         places = {frame.place for frame in finding.allocated_at}
-        lines = [each for each in fed if each.name in places and not each.is_guess]
+        lines = [each for each in fed if places.issuperset(each.name.split()) and not each.is_guess]
         triggers = {test, *(other for each in same or lines for other in each.feeders)}
         stack = next((each.stack for each in same if each.stack), known_stack(finding))
         finding, owner = replace(finding, triggers=tuple(sorted(triggers))), self.owners.of(finding, stack)
         if owner is Owner.TESTS and "stored_at" in finding.inferred:  # cite the lines that make it the tests'
             finding = with_site(finding, stack, inferred=True)
-        return ScanFinding(**vars(finding), owner=owner, test=test)
+        return self.owned(finding, owner, test)
+
+
+def plain(finding: ScanFinding) -> Finding:
+    return Finding(**{each.name: getattr(finding, each.name) for each in fields(Finding)})
 
 
 def known_stack(finding: Finding) -> Stack:

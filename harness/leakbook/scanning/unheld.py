@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import PurePath
 
-from leakbook.analysis.heap.mechanisms import with_mechanism
+from leakbook.analysis.mechanisms import with_mechanism
 from leakbook.analysis.sites import fingerprint, with_callers, written_frames
 from leakbook.errors import LimitReached, TargetError
 from leakbook.model import samples as column
@@ -11,15 +13,16 @@ from leakbook.model.contracts import Survivor
 from leakbook.model.results import RESOURCE_NOUNS, Finding, Stack
 from leakbook.scanning.candidates import Candidate, merged
 from leakbook.scanning.repeating import is_rising, repeated
-from leakbook.scanning.shares import file_of
+from leakbook.scanning.shares import file_of, function_of
 from leakbook.scanning.worker import Worker, WorkerLost
 
 FURTHER_RUNS = 4
 """For a meter that no trace explains. Noise seldom rises this often in a row, after it has risen twice."""
 SMALLEST_SITE_SHARE = 0.1
 """Of what a run leaves. A smaller line is most likely a part of the same objects."""
-FEWEST_TRACED_RUNS, TRACED_SECONDS = 40, 0.5
-"""Later passes go on for so many runs, if time allows, to push out what a small cache keeps."""
+SITE_FRAMES = 2
+"""A constructor's line is the same for every leak of that class, and its caller's seldom is."""
+PASSES = 3
 UNCOUNTED = "uncounted"
 
 
@@ -29,30 +32,45 @@ def unexplained(name: str, kept: str, stack: Stack = ()) -> Finding:
 
 
 def meter_candidate(test: str, meter: str, gain: float = 0, name: str = "") -> Candidate:
-    """With no line to go by, the tests of one file that raise one meter are taken for one cause."""
-    name = name or f"{meter} in {file_of(test)}"
+    """With no line to go by, the tests of one file that raise one meter alike are taken for one cause."""
+    name = name or f"{meter} by {int(gain).bit_length()} bits in {file_of(test)}"
     finding = unexplained(name, RESOURCE_NOUNS.get(meter, "memory"))
     feeders = {test: 0 if meter in RESOURCE_NOUNS else gain}
     return Candidate(name, finding, feeders, repeating=frozenset(feeders))
 
 
-def largest_sites(survivors: Sequence[Survivor]) -> Iterator[tuple[Stack, int, int]]:
-    """The stack, the bytes and the blocks of each written line that allocated a fair share of them."""
+def site_of(stack: Stack, test: str) -> str:
+    """Its innermost lines outside the test's file, or else the test's own."""
+    written = written_frames(stack)
+    others = [each for each in written if not PurePath(file_of(test)).match(each.file)]
+    return " ".join(each.place for each in others[:SITE_FRAMES] or written[:1])
+
+
+def largest_sites(survivors: Sequence[Survivor], test: str) -> Iterator[tuple[str, Stack, int, int]]:
+    """Each site that allocated a fair share of them, with a stack, its bytes and its blocks."""
     stacks, sizes, blocks = dict[str, Stack](), Counter[str](), Counter[str]()
     for each in sorted(survivors, key=lambda each: -each.size):
-        if written := written_frames(each.stack):
-            stacks.setdefault(place := written[0].place, each.stack)
-            sizes[place] += each.size
-            blocks[place] += each.blocks
+        if site := site_of(each.stack, test):
+            stacks.setdefault(site, each.stack)
+            sizes[site] += each.size
+            blocks[site] += each.blocks
     least = SMALLEST_SITE_SHARE * sizes.total()
-    return ((stacks[place], size, blocks[place]) for place, size in sizes.items() if size >= least)
+    return ((site, stacks[site], size, blocks[site]) for site, size in sizes.items() if size >= least)
+
+
+def site_candidate(
+    site: str, stack: Stack, feeders: dict[str, float], *, is_guess: bool = False
+) -> Candidate:
+    finding = unexplained(site, "memory", stack)
+    return Candidate(site, finding, feeders, stack, repeating=frozenset(feeders), is_guess=is_guess)
 
 
 class UnheldGrowth:
     """Runs the tests that raised a meter, and cuts the followed holders after each.
 
-    Three passes or more are traced. In the first, the interpreter instruments its code. What the second
-    allocates and the rest leave alive is growth, and its lines say which tests share a cause.
+    Three passes over each class or file are traced, while its fixtures stay up. In the first, the interpreter
+    instruments its code. What the second allocates and the third leaves alive is growth, and its lines say
+    which tests share a cause.
     Resources, and pages that no allocator accounts for, are read again instead.
     """
 
@@ -66,7 +84,6 @@ class UnheldGrowth:
         self.holders = {test: [name for name in feeders if test in feeders[name]] for test in rising}
         self.threaded: set[str] = set()
         self.repeated: dict[str, bool] = {}
-        self.passes = 0
 
     def candidates(self) -> list[Candidate]:
         try:
@@ -118,25 +135,26 @@ class UnheldGrowth:
         return gains
 
     def by_line(self) -> Iterator[Candidate]:
-        tests = [
-            test
-            for test, gains in self.rising.items()
-            if {column.LIVE, column.MALLOC, column.MAPPED} & gains.keys()
-        ]
-        if not (tests := list(filter(self.is_traceable, tests))):
-            return
+        traced = {column.LIVE, column.MALLOC, column.MAPPED}
+        tests = (
+            test for test, gains in self.rising.items() if traced & gains.keys() and self.is_traceable(test)
+        )
+        for _, neighbours in groupby(tests, lambda test: function_of(test).rpartition("::")[0]):
+            yield from self.sites_of(list(neighbours))
+
+    def sites_of(self, tests: Sequence[str]) -> Iterator[Candidate]:
         self.worker.inspector.settle()
         by_label = defaultdict(list)
         for each in self.worker.inspector.labelled_survivors(lambda: self.run_passes(tests)):
             by_label[each.label].append(each)
         for index, test in enumerate(tests):
-            for stack, size, _ in largest_sites(by_label[str(index)]):
-                yield self.site_candidate(stack, {test: size})
+            for site, stack, size, _ in largest_sites(by_label[str(index)], test):
+                yield site_candidate(site, stack, {test: size})
         # Another thread's stack does not say which test it worked for, or in which pass.
-        for stack, size, blocks in largest_sites(by_label[None]) if self.threaded else ():
-            if blocks >= self.passes:
-                feeders = dict.fromkeys(self.threaded, size / self.passes / len(self.threaded))
-                yield self.site_candidate(stack, feeders, is_guess=True)
+        if threaded := self.threaded.intersection(tests):
+            for site, stack, size, blocks in largest_sites(by_label[None], tests[0]):
+                if blocks >= PASSES:
+                    yield site_candidate(site, stack, dict.fromkeys(threaded, size / PASSES), is_guess=True)
 
     def goes_on(self, candidate: Candidate) -> bool:
         """The test that left most is repeated for a moment, which spares a full loop of a mere cache."""
@@ -146,23 +164,16 @@ class UnheldGrowth:
         return self.repeated[test] or candidate.is_guess
 
     def keeps_rising(self, test: str, *meters: str) -> bool:
-        def run() -> dict[str, float]:
+        def run() -> float:
             self.run_and_cut(test)
             readings = self.worker.read()
-            return {test: sum(readings[meter] for meter in meters)}
+            return sum(readings[meter] for meter in meters)
 
         self.worker.inspector.settle()
-        return is_rising(repeated(run)[test])
+        return is_rising(repeated(run))
 
     def run_passes(self, tests: Sequence[str]) -> None:
-        seconds = sum(self.worker.seconds[test] for test in tests)
-        self.passes = 2 + max(1, int(min(FEWEST_TRACED_RUNS / len(tests), TRACED_SECONDS / seconds)))
-        for number in range(self.passes):
+        for number in range(PASSES):
             for index, test in enumerate(tests):
                 self.run_and_cut(test, str(index) if number == 1 else UNCOUNTED)
                 self.worker.collect()  # or the next test's objects would reuse this one's blocks unseen
-
-    def site_candidate(self, stack: Stack, feeders: dict[str, float], *, is_guess: bool = False) -> Candidate:
-        name = written_frames(stack)[0].place
-        finding = unexplained(name, "memory", stack)
-        return Candidate(name, finding, feeders, stack, repeating=frozenset(feeders), is_guess=is_guess)

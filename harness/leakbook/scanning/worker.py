@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from leakbook.errors import LimitReached, TargetError
+from leakbook.model.samples import RSS
 from leakbook.model.scan import SetAside
 from leakbook.process.supervisor import Process
 from leakbook.sampling.measurement import SETUP_PATIENCE
@@ -81,8 +82,7 @@ class Worker:
         return self.run(test).outcome == "passed"
 
     def read(self) -> dict[str, float]:
-        readings: dict[str, float] = self.channel.call("read_briefly")
-        return readings
+        return {name: value for name, value in self.inspector.read_briefly().items() if name != RSS}
 
     def rising(self, before: dict[str, float]) -> tuple[dict[str, float], dict[str, float]]:
         """The gains and the new readings of those meters that have risen since then."""
@@ -92,6 +92,10 @@ class Worker:
 
     def collect(self) -> None:
         self.channel.call("collect")
+
+    def collected_lengths(self) -> dict[str, float]:
+        self.collect()
+        return self.inspector.lengths()
 
     def end_pass(self) -> None:
         self.channel.call("end_pass")

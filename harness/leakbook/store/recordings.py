@@ -3,14 +3,17 @@
 import json
 import math
 import shutil
+from bisect import bisect
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from leakbook.errors import StoreError
-from leakbook.model.recording import RecordedProcess
-from leakbook.model.samples import SECONDS
+from leakbook.model.recording import HAS_OWN_LIMIT, LIMIT, ROOM, RecordedProcess
+from leakbook.model.samples import OUTSIDE, RSS, SECONDS
 
 FORMAT = 1
+FROM_OUTSIDE = (RSS, OUTSIDE, ROOM, LIMIT, HAS_OWN_LIMIT)
 PATTERN = "leakbook-[0-9]*-*.jsonl"
 
 
@@ -29,6 +32,17 @@ def is_recording(path: Path) -> bool:
 def copy_recording(source: Path, folder: Path) -> None:
     for file in recording_files(source):
         shutil.copy(file, folder)
+
+
+def completed(inside: RecordedProcess, outside: RecordedProcess | None) -> RecordedProcess | None:
+    """Off Linux a process cannot read its own pages, so each sample takes the nearest from outside."""
+    if not outside:
+        return None
+    times = [outside.began + seconds for seconds in outside.samples[SECONDS]]
+    rows = [min(bisect(times, inside.began + each), len(times) - 1) for each in inside.samples[SECONDS]]
+    taken = {name: [outside.samples[name][row] for row in rows] for name in FROM_OUTSIDE}
+    taken[OUTSIDE] = [max(sum(pair), 0) for pair in zip(taken[OUTSIDE], inside.samples[OUTSIDE], strict=True)]
+    return replace(inside, samples=inside.samples | taken, age=outside.age + inside.began - outside.began)
 
 
 class RecordingReader:
@@ -54,10 +68,10 @@ class RecordingReader:
                 raise StoreError(f"{file} is not a recording, or is damaged. Copy it again.") from None
         sampled = [each for each in self.processes.values() if each.samples]
         entered = {each.pid for each in sampled if each.language}
-        return sorted(
-            (each for each in sampled if each.language or each.pid not in entered),
-            key=lambda each: each.began,
-        )
+        outside = {each.pid: each for each in sampled if not each.language}
+        shown = (each for each in sampled if each.language or each.pid not in entered)
+        whole = (each if RSS in each.samples else completed(each, outside.get(each.pid)) for each in shown)
+        return sorted(filter(None, whole), key=lambda each: each.began)
 
     def take(self, file: Path, kind: str, record: Any) -> None:
         if kind == "process":

@@ -13,11 +13,12 @@ from pathlib import Path
 import psutil
 
 from leakbook.errors import CaseError
-from leakbook.probe.python.live.readings import memory_room
+from leakbook.probe.python import linux
 from leakbook.probe.python.live.recorder import FORMAT
 from leakbook.probe.python.live.session import REQUEST, make_request, open_request
 from leakbook.probe.python.live.standby import for_children
 from leakbook.process.entering.checks import CannotEnter, require_enterable, require_ours, runtime_of
+from leakbook.process.machine import memory_room, private_resident
 from leakbook.runtimes.recorders import node_recorder, python_recorder
 
 YOUNGEST_SECONDS = 1.5
@@ -63,12 +64,13 @@ class LiveProgram:
         records: list[dict[str, object]] = []
         if process not in self.known:
             self.known[process] = time.time()
-            records.append({"process": {"format": FORMAT, "pid": process.pid, "began": self.known[process]}})
+            times = {"began": self.known[process], "age": self.known[process] - process.create_time()}
+            records.append({"process": {"format": FORMAT, "pid": process.pid, **times}})
         memory, (room, limit, is_cgroup) = process.memory_info(), memory_room(process.pid)
         row = {
             "seconds": time.time() - self.known[process],
             "rss": memory.rss,
-            "outside": memory.rss - memory.shared,
+            "outside": private_resident(process),
             "work": sum(process.cpu_times()[:2]),
             "spent": 0,
             "waits": process.num_ctx_switches().voluntary,
@@ -87,6 +89,8 @@ class RunningProgram(LiveProgram):
     def __init__(self, pid: int, folder: Path, *, snapshots: bool = False) -> None:
         super().__init__(folder, snapshots)
         self.entered: set[psutil.Process] = set()
+        if not linux.AVAILABLE:
+            raise CannotEnter(pid, "can be entered only on Linux", "Use `leakbook watch -- COMMAND`.")
         try:
             self.root = psutil.Process(pid)
             require_ours(self.root)

@@ -25,6 +25,7 @@ from leakbook.model.contracts import (
 )
 from leakbook.model.results import RESOURCES, Frame, Stack
 from leakbook.model.samples import Table
+from leakbook.process.machine import private_resident
 
 IDLE_SHARE = 0.02
 """Of the most that any process gained. A traced snapshot of one that gained less would be wasted."""
@@ -122,8 +123,7 @@ class ProcessTree:
         resident = {}
         for process in filter(self.has_lasted, processes):
             with suppress(psutil.Error):
-                memory = process.memory_info()
-                resident[process] = memory.rss - memory.shared
+                resident[process] = private_resident(process)
         self.first_resident = {each: self.first_resident.get(each, now) for each, now in resident.items()}
         return sum(resident.values()) - sum(self.first_resident.values())
 
@@ -143,6 +143,9 @@ class ProcessTree:
             "zombies": len(processes) - len(running),
             "segments": self.host.count_segments({process.pid for process in processes}),
         }
+
+    def read_briefly(self) -> dict[str, float]:
+        return summed(self.ask(self.members, lambda member: member.inspector.read_briefly()).values())
 
     def lengths(self) -> dict[str, float]:
         return summed(self.ask(self.members, lambda member: member.inspector.lengths()).values())

@@ -4,13 +4,13 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import psutil
 
 from leakbook.errors import LimitReached
 from leakbook.model.contracts import Channel, Host, Inspector
 from leakbook.model.units import amount
+from leakbook.process.machine import is_busy
 from leakbook.workloads.commands import resolved, search_path
 from leakbook.workloads.load import LOOPBACK, BadAnswer, Load
 from leakbook.workloads.process_tree import ProcessTree
@@ -171,10 +171,3 @@ def listening_ports(process: psutil.Process) -> set[int]:
         }
     except psutil.Error:
         return set()
-
-
-def is_busy(process: psutil.Process) -> bool:
-    with suppress(OSError):
-        stats = (path.read_bytes() for path in Path(f"/proc/{process.pid}/task").glob("*/stat"))
-        return any(stat.rpartition(b") ")[2][:1] in b"RD" for stat in stats)
-    return False

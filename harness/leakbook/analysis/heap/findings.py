@@ -9,9 +9,9 @@ import numpy as np
 
 from leakbook.analysis.heap import paths
 from leakbook.analysis.heap.growth import FEWEST, Growth, find_growth
-from leakbook.analysis.heap.mechanisms import KEPT_EXCEPTION_REMEDY, with_mechanism
 from leakbook.analysis.heap.tree import UNHELD, Tree
 from leakbook.analysis.leads import Lead
+from leakbook.analysis.mechanisms import KEPT_EXCEPTION_REMEDY, with_mechanism
 from leakbook.analysis.sites import fingerprint, with_callers, with_site, written_frames
 from leakbook.model.contracts import Watch
 from leakbook.model.graph import ANY_ITEM, ENGINE, ROOT, RUNTIME_BLOCK, UNNAMED, Column, HeapGraph, Rank

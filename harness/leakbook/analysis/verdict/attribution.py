@@ -63,7 +63,7 @@ def scaled(finding: Finding, factor: float) -> Finding:
 
 def comes_with(thread: Finding, other: Finding) -> bool:
     """What the system keeps for each thread, and what its frames have in hand."""
-    in_hand = not other.is_held and any(
+    in_hand = not other.is_held and all(
         thread.holder == f"thread {frame.function}" for frame in other.allocated_at[-1:]
     )
     return in_hand or thread.stored_at in other.allocated_at

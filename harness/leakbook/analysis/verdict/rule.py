@@ -35,6 +35,8 @@ def judge(evidence: Evidence) -> Ruling:
         return doubt
     if not evidence.is_enough_to_clear:
         return Ruling("inconclusive", "too short to clear")
+    if seen.last(column.COARSE_METER) and seen.steps < limit.COARSE_STEPS:
+        return Ruling("inconclusive", "meter")
     if seen.excused:
         return Ruling("no-leak", "excused")
     return Ruling("no-leak", "budget" if seen.plan.budget and seen.memory.rising else "level")
@@ -113,6 +115,8 @@ def growing_memory(evidence: Evidence) -> Iterator[Ruling]:
     held = [lead for lead in inferred if lead.finding.is_held]
     if is_writing_to_allocated_memory(seen):
         yield Ruling("inconclusive", "pages", meter=column.OUTSIDE)
+    elif seen.last(column.LATE_METER) and not seen.counted_pages:
+        yield Ruling("inconclusive", "no holder")
     elif bytes_of(held) > limit.MOST * excess:
         enough = evidence.is_enough_to_accuse
         yield Ruling("leak", "memory") if enough else Ruling("inconclusive", "too short to accuse", held[0])

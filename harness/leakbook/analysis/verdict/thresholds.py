@@ -94,6 +94,8 @@ FEWEST_CLEAN_STEPS = 20
 """Fewer never clear a program."""
 CLEAN_STEPS = 20_000
 """The judged part then holds two turns of a leak that comes once in 5,000 steps."""
+COARSE_STEPS = 100_000
+"""Where malloc shows only by the page: the smallest block, leaked in each, then outweighs that noise."""
 CLEAN_SECONDS, BACKGROUND_SECONDS = 6.5, 10.0
 """Past a leak that starts at 5 s; and longer where the program has threads, tasks or timers of its own."""
 JUDGED_SHARE = 0.55

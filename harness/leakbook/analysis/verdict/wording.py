@@ -120,6 +120,11 @@ def doubt(ruling: Ruling, evidence: Evidence) -> tuple[str, str]:
     match ruling.basis:
         case "too short to clear":
             return "Memory is level", ", but that is too little to rule out a rare or late leak"
+        case "meter":
+            return (
+                "Memory is level",
+                ", but here native memory shows only by the page, which takes more steps",
+            )
         case "too short to accuse":
             return growth(ruling, evidence), ", but has not grown for long enough to call it a leak"
         case "slowing":
@@ -157,6 +162,8 @@ def advice(ruling: Ruling, evidence: Evidence, spelling: Spelling) -> str | None
     plan = evidence.attribution.plan
     longer = max(LONGER * (plan.max_seconds or limit.DEFAULT_SECONDS), limit.DEFAULT_SECONDS)
     seconds = f"{spelling.max_seconds}{spelling.separator}{math.ceil(longer)}"
+    if ruling.basis == "meter":
+        return f"Run it longer, with {spelling.steps}{spelling.separator}{limit.COARSE_STEPS}."
     if ruling.basis == "backlog":
         return "Make each step wait until its work has been consumed."
     if ruling.hint and ruling.hint.trigger is Trigger.CLOCK:

@@ -1,7 +1,6 @@
 // Follows the containers that a snapshot showed to grow: their lengths, and the lines that store.
 "use strict";
 const fs = require("node:fs");
-const path = require("node:path");
 const { types } = require("node:util");
 const { callers } = require("./callers.cjs");
 const { classNames, lengthOf, numbersOf } = require("./facts.cjs");
@@ -46,13 +45,14 @@ function spyOnProperty(object, key, note) {
 
 function spyOnOpening(note) {
   const binding = process.binding("fs");
-  const descriptors = () => fs.readdirSync("/proc/self/fd").map((fd) => `/proc/self/fd/${fd}`).filter(fs.existsSync);
+  const descriptors = () => fs.readdirSync("/dev/fd").filter((fd) => fs.existsSync(`/dev/fd/${fd}`));
+  const identity = ({ dev, ino }) => `${dev}:${ino}`;
   const before = new Set(descriptors());
   const originals = { open: binding.open, openFileHandle: binding.openFileHandle };
   let left;
   function takeOpen(file) {
-    left ??= descriptors().filter((link) => !before.has(link)).map((link) => fs.readlinkSync(link));
-    const index = left.indexOf(fs.existsSync(file) ? fs.realpathSync(file) : path.resolve(file));
+    left ??= descriptors().filter((fd) => !before.has(fd)).map((fd) => identity(fs.fstatSync(+fd)));
+    const index = fs.existsSync(file) ? left.indexOf(identity(fs.statSync(file))) : -1;
     return index >= 0 && left.splice(index, 1);
   }
   for (const [name, open] of Object.entries(originals)) {

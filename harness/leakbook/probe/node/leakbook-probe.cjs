@@ -19,7 +19,7 @@ function operations() {
     ...require("./cuts.cjs"),
     ...require("./profile.cjs"),
     ...require("./scripts.cjs"),
-    greet: () => {},
+    greet: () => process.pid,
     runs_tests: () => false,
     settle: require("./listeners.cjs").findEmitters,
 

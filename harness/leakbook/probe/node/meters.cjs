@@ -4,6 +4,7 @@ const fs = require("node:fs");
 const { setImmediate, setTimeout } = require("node:timers");
 const v8 = require("node:v8");
 const { isMainThread } = require("node:worker_threads");
+const { ownUsage } = require("./linux.cjs");
 const { countListeners } = require("./listeners.cjs");
 const { countTimers } = require("./timers.cjs");
 
@@ -55,14 +56,11 @@ function readMeters({ isRehearsal = false } = {}) {
   const timers = countTimers();
   const thread = { live: inUse(heap), outside: -heap.total_physical_size - heap.external_memory, timers };
   if (!isMainThread) return thread;
-  const status = fs.readFileSync("/proc/self/status", "latin1");
-  const [rss, anonymous, threads] = ["VmRSS", "RssAnon", "Threads"].map((name) => +status.split(`${name}:`)[1].match(/\d+/)[0]);
+  const usage = ownUsage(); // without it, leakbook adds the pages and threads from outside
   return {
     ...thread,
-    rss: rss * 1024,
-    outside: anonymous * 1024 + thread.outside,
-    fds: fs.readdirSync("/proc/self/fd").length,
-    threads,
+    ...(usage ? { rss: usage.rss, outside: usage.anonymous + thread.outside, threads: usage.threads } : { unread: 1 }),
+    fds: fs.readdirSync("/dev/fd").length,
     tasks: 0,
     background: timers,
     "gauge:external bytes": heap.external_memory,

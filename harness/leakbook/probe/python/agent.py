@@ -16,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from . import foreign_threads
-from .allocators import uses_pymalloc
+from .allocators import has_small_object_allocator
 from .heap.bulk import Bulk
 from .meters import Meters, clear_type_cache, collect
 from .segments import note_segments
@@ -94,6 +94,8 @@ class Agent:
                 self.tracer.stop()
             self.release_walk()
             self.meters.unsettle()
+            if "heap" in vars(self.meters):
+                self.meters.heap.close()
             sys.settrace(tracers[0])
             threading.settrace(tracers[1])
 
@@ -185,8 +187,9 @@ class Agent:
     def on_stop_pretending(self) -> int:
         return self.fullness.stop() if self.fullness else 0
 
-    def on_greet(self) -> None:
+    def on_greet(self) -> int:
         """An answer shows that this thread gets turns."""
+        return os.getpid()
 
     def on_snapshot(self, path: str, whole: bool, last: bool) -> None:
         with self.tracer.own_imports():
@@ -260,7 +263,9 @@ class Agent:
         return {
             "name": f"{sys.implementation.name} {sys.version.split()[0]}",
             "abi": importlib.machinery.EXTENSION_SUFFIXES[0],
-            "pymalloc": uses_pymalloc(),
+            "pymalloc": has_small_object_allocator(),
+            "object_header": object.__basicsize__,
+            "meter": self.meters.heap.name,
             "standard_library": os.path.dirname(os.__file__),
             "path": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
         }

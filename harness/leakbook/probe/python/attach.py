@@ -9,6 +9,7 @@ from contextlib import suppress
 from time import sleep
 
 from .agent import Agent
+from .heap_meter import choose_early
 from .segments import note_segments
 
 ERRAND_SECONDS = 0.05
@@ -16,6 +17,7 @@ ERRAND_SECONDS = 0.05
 
 
 def attach(address: str) -> None:
+    choose_early()
     note_segments(os.path.dirname(address))
     connect(address)
     attach_to_forks(address)

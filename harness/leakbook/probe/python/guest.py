@@ -33,10 +33,16 @@ class GuestSteps(Steps):
             return outcome.result()
         finally:
             if self.loop and not outcome.done():  # interrupted
-                self.loop.loop.call_soon_threadsafe(self.loop.loop.stop)
+                self.loop.interrupt()
+
+    def start_loop(self, kind: Callable[[], Any]) -> None:
+        self.loop = self.outside_running_loop(kind)
+
+    def close_loop(self) -> None:
+        self.outside_running_loop(super().close_loop)
 
     def close(self) -> None:
         if self.loop:
-            self.outside_running_loop(self.loop.close)
+            self.close_loop()
         if self.aside:
             self.aside.shutdown()

@@ -27,6 +27,7 @@ if __name__ == "__main__":
 
     address, status = os.environ["LEAKBOOK_CHANNEL"], 0
     os.environ.update(json.loads(os.environ.pop("LEAKBOOK_FOR_CHILDREN")))
+    load("heap_meter").choose_early()
     load("segments").note_segments(os.path.dirname(address))
     load("attach").attach_to_forks(address)
     if "LEAKBOOK_READS" in os.environ:

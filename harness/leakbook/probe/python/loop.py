@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 TURNS_TO_SETTLE = 4
@@ -17,6 +17,7 @@ class SharedLoop:
         self.loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self.loop)
         self.is_busy = False
+        self.sleep = asyncio.sleep
         self.start_task()
 
     def start_task(self) -> None:
@@ -50,6 +51,13 @@ class SharedLoop:
         if error is not None:
             raise error
         return value
+
+    async def run_together(self, function: Callable[[int], Awaitable[None]], shares: Iterable[int]) -> None:
+        await asyncio.gather(*map(function, shares))
+
+    def interrupt(self) -> None:
+        """From another thread."""
+        self.loop.call_soon_threadsafe(self.loop.stop)
 
     def close(self) -> None:
         """Cancels what the steps left running, as `asyncio.run` would."""

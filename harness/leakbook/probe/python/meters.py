@@ -7,25 +7,15 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
-from .allocators import METERS, process_status
+from . import linux
 from .greenlets import Greenlets
+from .heap_meter import HeapMeter, heap_meter
 
 clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
-
-
-def read_mappings() -> tuple[int, int]:
-    """How many there are, and the bytes that are only reserved, as for each thread's malloc arena."""
-    count = reserved = 0
-    with open("/proc/self/maps", "rb") as maps:
-        for line in maps:
-            count += 1
-            if b" ---p " in line:
-                start, _, end = line.partition(b" ")[0].partition(b"-")
-                reserved += int(end, 16) - int(start, 16)
-    return count, reserved
 
 
 def is_collector_on() -> bool:
@@ -96,31 +86,43 @@ class Meters:
         if self.greenlets.base:
             self.greenlets.find(gc.get_objects())
 
+    @cached_property
+    def heap(self) -> HeapMeter:
+        return heap_meter()
+
+    def read_memory(self) -> dict[str, float]:
+        """Where the process cannot read its own pages and threads, leakbook adds them from outside."""
+        heap, process = self.heap.read(), linux.own_usage()
+        readings: dict[str, float] = {
+            "live": heap.in_use,
+            "mapped": (process["virtual"] if process else 0) - heap.reserved,
+            "outside": (process["private"] if process else 0) - heap.committed,
+            "fds": len(os.listdir("/dev/fd")),
+        }
+        return readings | (
+            {"rss": process["rss"], "threads": process["threads"]} if process else {"unread": 1}
+        )
+
     def read(self, own_tasks: list[Any]) -> dict[str, float]:
         clear_type_cache()
         collected = collect()
         if collected:  # finalizers and weak reference callbacks may have let go of more
             collect()
         self.find_new_greenlets()
-        in_use, allocator = map(sum, zip(*(meter.read() for meter in METERS)))
-        status = process_status()
-        mappings, reserved = read_mappings()
-        resident = (status[b"RssAnon:"] + status[b"RssShmem:"]) * 1024
+        readings = self.read_memory()
+        if "rss" in readings:
+            readings["mappings"], reserved = linux.own_mappings()
+            readings["mapped"] -= reserved
         tasks = sum(len(pending_tasks(loop, own_tasks)) for loop in self.loops)
         tasks += len(self.greenlets.waiting())
         timers = sum(len(pending_timers(loop)) for loop in self.loops)
         return {
-            "live": in_use,
-            "rss": status[b"VmRSS:"] * 1024,
-            "mapped": status[b"VmSize:"] * 1024 - reserved - allocator,
-            "outside": resident - allocator,
-            "untouched": max(allocator - resident, 0),
-            "mappings": mappings,
+            **readings,
+            "coarse meter": int(self.heap.is_coarse),
+            "late meter": int(self.heap.is_late),
             "collected": collected,
             "collector off": int(not is_collector_on()),
             "background": len(sys._current_frames()) - 1 + tasks + timers + int("greenlet" in sys.modules),
-            "fds": len(os.listdir("/proc/self/fd")),
-            "threads": status[b"Threads:"],
             "tasks": tasks,
             "timers": timers,
         }

@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
+from traceback import walk_tb
 from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from .stacks import Refusal
 
 if TYPE_CHECKING:
     from .loop import SharedLoop
+    from .trio_loop import TrioLoop
 
 STEPS_BETWEEN_YIELDS = 64
 
@@ -81,11 +83,18 @@ def takes_state(function: Callable[..., Any], has_setup: bool) -> bool:
     return has_setup and bool(positional)
 
 
+def is_trio_out_of_place(error: BaseException) -> bool:
+    if "trio" not in sys.modules or not isinstance(error, (RuntimeError, AttributeError)):
+        return False
+    package = os.path.dirname(str(sys.modules["trio"].__file__))
+    return any(frame.f_code.co_filename.startswith(package) for frame, _ in walk_tb(error.__traceback__))
+
+
 class Steps:
     def __init__(self) -> None:
         self.functions: dict[str, Callable[[], Any]] = {}
         self.state: object = None
-        self.loop: SharedLoop | None = None
+        self.loop: SharedLoop | TrioLoop | None = None
         self.is_async: bool | None = None
         self.phase = "start-up"
         self.done = 0
@@ -126,7 +135,27 @@ class Steps:
         outcome = function()
         if isinstance(outcome, (GeneratorType, AsyncGeneratorType)) and self.phase != "step":
             raise Refusal(f"{self.phase} yields. Return the state, and clean up in teardown().")
-        return self.wait(outcome) if isinstance(outcome, CoroutineType) else outcome
+        return self.wait_on_either_loop(outcome, function) if isinstance(outcome, CoroutineType) else outcome
+
+    def wait_on_either_loop(self, coroutine: Awaitable[Any], function: Callable[[], Any]) -> Any:
+        """Nothing says that a function is written for trio, until it fails on asyncio."""
+        try:
+            return self.wait(coroutine)
+        except Exception as error:
+            if self.done or not (self.loop and self.loop.task and is_trio_out_of_place(error)):
+                raise
+        from .trio_loop import TrioLoop
+
+        self.close_loop()
+        self.start_loop(TrioLoop)
+        return self.wait(function())
+
+    def start_loop(self, kind: Callable[[], SharedLoop | TrioLoop]) -> None:
+        self.loop = kind()
+
+    def close_loop(self) -> None:
+        if self.loop:
+            self.loop.close()
 
     def wait(self, awaitable: Awaitable[Any]) -> Any:
         if self.loop is None:
@@ -142,7 +171,11 @@ class Steps:
             steps -= 1
         shares = [len(range(worker, steps, concurrency)) for worker in range(min(concurrency, steps))]
         if self.is_async:
-            self.wait(self.repeat_async(steps) if concurrency == 1 else self.repeat_in_tasks(shares))
+            assert self.loop
+            is_alone = concurrency == 1
+            self.wait(
+                self.repeat_async(steps) if is_alone else self.loop.run_together(self.repeat_async, shares)
+            )
         elif concurrency == 1:
             self.repeat(steps)
         else:
@@ -155,7 +188,7 @@ class Steps:
             raise Refusal("step() is a generator, so calling it runs nothing. Consume it inside step().")
         self.is_async = isinstance(outcome, CoroutineType)
         if self.is_async:
-            self.wait(outcome)
+            self.wait_on_either_loop(outcome, self.functions["step"])
         self.done += 1
 
     def repeat(self, steps: int) -> None:
@@ -177,24 +210,18 @@ class Steps:
                 list(pool.map(self.repeat, shares))
 
     async def repeat_async(self, steps: int) -> None:
-        from asyncio import sleep
-
+        assert self.loop
         for index in range(1, steps + 1):
             await self.functions["step"]()
             self.done += 1
             if not index % STEPS_BETWEEN_YIELDS:  # a step that never waits would starve the loop
-                await sleep(0)
-
-    async def repeat_in_tasks(self, shares: list[int]) -> None:
-        from asyncio import gather
-
-        await gather(*map(self.repeat_async, shares))
+                await self.loop.sleep(0)
 
     def idle(self, seconds: float) -> None:
         """No step runs, while the program's own threads, tasks and timers do."""
         self.phase = "a pause between steps"
         if self.loop:
-            self.wait(sys.modules["asyncio"].sleep(seconds))
+            self.wait(self.loop.sleep(seconds))
         else:
             time.sleep(seconds)
         self.phase = "sampling"
@@ -214,7 +241,7 @@ class Steps:
         return iter(())
 
     def own_tasks(self) -> list[Any]:
-        return [self.loop.task] if self.loop else []
+        return [self.loop.task] if self.loop and self.loop.task else []
 
     def finish(self) -> None:
         self.phase = "teardown()"

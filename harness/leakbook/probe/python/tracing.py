@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from .allocators import libc
@@ -17,7 +18,10 @@ M_PERTURB = -6
 """The option of glibc's `mallopt` that fills new blocks with a chosen byte."""
 CURVE_INTERVAL_MS = 5
 
-mallopt = libc.mallopt  # looked up between two snapshots, it would show as growth
+# Looked up between two snapshots, these would show as growth.
+mallopt = getattr(libc, "mallopt", lambda *_: None)
+pwrite = libc.pwrite
+pwrite.argtypes = ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64
 
 
 class Tracer:
@@ -78,9 +82,9 @@ class Tracer:
         """Copies the (address, length) pairs listed in `wanted`. What is no longer mapped reads as zeros."""
         with open(wanted, "rb") as listing:
             spans = array("Q", listing.read())
-        with open("/proc/self/mem", "rb", buffering=0) as memory, open(path, "wb") as copy:
+        with open(path, "wb", buffering=0) as copy:
+            offset = 0
             for address, length in zip(spans[::2], spans[1::2]):
-                content = b""
-                with suppress(OSError):
-                    content = os.pread(memory.fileno(), length, address)
-                copy.write(content.ljust(length, b"\0"))
+                pwrite(copy.fileno(), address, length, offset)  # the kernel refuses a bad address
+                offset += length
+            copy.truncate(offset)

@@ -4,15 +4,16 @@ import os
 import re
 import signal
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import psutil
 
 from leakbook.errors import SetupError
+from leakbook.probe.python import linux
+from leakbook.probe.python.linux import status_field
 
 OTHER_WAYS = "Start it with `leakbook watch -- COMMAND`, or with the file that `leakbook recorder` writes."
-NAMESPACES = ("mnt", "pid", "user", "net")
+ALLOW_PTRACE = "Or set kernel.yama.ptrace_scope to 0, or give the container SYS_PTRACE."
 OLDEST_PYTHON = (3, 9)
 PYTHON = re.compile(r"/(?:lib)?python(\d)\.(\d+)[a-z]*(?:\.so[.\d]*)?(?: \(deleted\))?$", re.MULTILINE)
 NODE = re.compile(r"/(?:node|nodejs|libnode\.so[.\d]*)(?: \(deleted\))?$", re.MULTILINE)
@@ -29,12 +30,8 @@ class Runtime:
     version: tuple[int, ...] = ()
 
 
-def status_field(pid: int, name: str) -> str:
-    return Path(f"/proc/{pid}/status").read_text("latin-1").partition(f"\n{name}:")[2].split()[0]
-
-
 def mapped_files(pid: int) -> str:
-    return Path(f"/proc/{pid}/maps").read_text("latin-1")
+    return linux.about(pid, "maps")
 
 
 def runtime_of(pid: int) -> Runtime | None:
@@ -58,34 +55,25 @@ def require_ours(process: psutil.Process) -> None:
             "belongs to another user",
             f"Run leakbook as that user, as with `sudo -u {process.username()}`.",
         )
-    for name in NAMESPACES:
-        if os.path.exists(ours := f"/proc/self/ns/{name}") and os.readlink(
-            f"/proc/{pid}/ns/{name}"
-        ) != os.readlink(ours):
-            remedy = (
-                "Run leakbook inside it, or start the program with the file that `leakbook recorder` writes."
-            )
-            raise CannotEnter(pid, f"is in another {name} namespace, as in a container", remedy)
+    if name := linux.foreign_namespace(pid):
+        remedy = "Run leakbook inside it, or start the program with the file that `leakbook recorder` writes."
+        raise CannotEnter(pid, f"is in another {name} namespace, as in a container", remedy)
 
 
 def require_enterable(pid: int, runtime: Runtime) -> None:
-    if status_field(pid, "State") in "tT":
+    if not (state := status_field(pid, "State")):
+        raise ProcessLookupError(pid)
+    if state in "tT":
         raise CannotEnter(pid, "is stopped", "Let it go on first.")
     if runtime.name == "node":
-        if not int(status_field(pid, "SigCgt"), 16) >> (signal.SIGUSR1 - 1) & 1:
+        if not int(status_field(pid, "SigCgt") or "0", 16) >> (signal.SIGUSR1 - 1) & 1:
             raise CannotEnter(pid, "does not open its inspector on SIGUSR1")
         return
     if runtime.version < OLDEST_PYTHON:
         raise CannotEnter(pid, "runs a Python older than 3.9", "Run it on a newer one.")
     if "/libc.so.6" not in mapped_files(pid):
         raise CannotEnter(pid, "does not use glibc")
-    if tracer := int(status_field(pid, "TracerPid")):
+    if tracer := int(status_field(pid, "TracerPid") or 0):
         raise CannotEnter(pid, f"is being traced by process {tracer}", "Detach that debugger first.")
-    try:
-        Path(f"/proc/{pid}/mem").open("rb").close()  # the kernel asks the same as for ptrace
-    except PermissionError:
-        raise CannotEnter(
-            pid,
-            "may not be entered: ptrace is refused",
-            f"{OTHER_WAYS} Or set kernel.yama.ptrace_scope to 0, or give the container SYS_PTRACE.",
-        ) from None
+    if not linux.may_trace(pid):
+        raise CannotEnter(pid, "may not be entered: ptrace is refused", f"{OTHER_WAYS} {ALLOW_PTRACE}")

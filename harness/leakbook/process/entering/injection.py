@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
+from leakbook.probe.python import linux
+
 WAITING_CALLS = {0, 7, 23, 34, 35, 43, 45, 47, 61, 128, 130, 202, 219, 230, 232, 247, 270, 271, 281, 288, 441}
 """On x86-64: read, poll, sleep, accept, wait and their like. malloc holds no lock in one."""
 TRIES, WAITING_TRIES, POLLS, POLL_SECONDS = 40, 4, 100, 0.001
@@ -31,8 +33,7 @@ def ptrace(request: int, pid: int, address: int, data: ctypes.Array[ctypes.c_uin
 
 def position(pid: int) -> list[str]:
     """The system call that the main thread is in, or -1; and last, its instruction's address."""
-    with open(f"/proc/{pid}/syscall", encoding="ascii") as file:
-        return file.read().split()
+    return linux.about(pid, "syscall").split() or sys.exit("its system call cannot be read")
 
 
 def is_waiting(pid: int) -> bool:
@@ -41,8 +42,8 @@ def is_waiting(pid: int) -> bool:
 
 def is_in_interpreter(pid: int) -> bool:
     call, *_, address = position(pid)
-    with open(f"/proc/{pid}/maps", encoding="latin-1") as maps:
-        spans = [line.split()[0].split("-") for line in maps if "python3" in line.rpartition("/")[2]]
+    maps = linux.about(pid, "maps").splitlines()
+    spans = [line.split()[0].split("-") for line in maps if "python3" in line.rpartition("/")[2]]
     return call == "-1" and any(int(start, 16) <= int(address, 16) < int(end, 16) for start, end in spans)
 
 

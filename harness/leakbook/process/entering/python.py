@@ -8,6 +8,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from leakbook.probe.python import linux
 from leakbook.process.entering.checks import CannotEnter
 
 REMOTE_EXEC_SINCE = (3, 14)
@@ -42,7 +43,7 @@ def ran_by_remote_exec(pid: int, script: str) -> bool:
         "w", encoding="utf-8", prefix="leakbook-", suffix=".py", delete=False
     ) as file:
         file.write(ON_A_THREAD.format(script=script, file=file.name))
-    same_python = [f"/proc/{pid}/exe", "-I", "-S", "-B", "-c", REMOTE_EXEC, str(pid), file.name]
+    same_python = [linux.executable_of(pid), "-I", "-S", "-B", "-c", REMOTE_EXEC, str(pid), file.name]
     if subprocess.run(same_python, capture_output=True, start_new_session=True).returncode:
         Path(file.name).unlink()
         return False

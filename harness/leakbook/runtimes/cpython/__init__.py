@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import leakbook.probe
@@ -11,6 +14,9 @@ from leakbook.model.contracts import Channel, Environment, Inspector
 from leakbook.runtimes.cpython.inspector import CPythonInspector
 
 LAUNCHER = Path(leakbook.probe.__file__).with_name("python") / "launch.py"
+FREE_THREADED = re.compile(r"\.cpython-\d+t")
+JEMALLOC_OPTIONS = "tcache:false,narenas:1,zero:true"
+"""As for glibc. New blocks are wiped, or a stale pointer in one would pass for a reference."""
 PRINT_ABI = "from importlib.machinery import EXTENSION_SUFFIXES as tags; print(tags[0])"
 
 
@@ -39,7 +45,10 @@ class CPython:
                 "glibc.malloc.tcache_count=0",
                 "glibc.malloc.arena_max=1",
             ]
-            env |= {"PYTHONMALLOC": "malloc", "GLIBC_TUNABLES": ":".join(filter(None, tunables))}
+            env["GLIBC_TUNABLES"] = ":".join(filter(None, tunables))
+            env["MALLOC_CONF"] = ",".join(filter(None, [os.environ.get("MALLOC_CONF"), JEMALLOC_OPTIONS]))
+            if not FREE_THREADED.match(self.abi()):  # that build has only mimalloc
+                env["PYTHONMALLOC"] = "malloc"
         return env
 
     def attach_env(self) -> dict[str, str]:
@@ -53,9 +62,13 @@ class CPython:
 
     def recording_env(self, folder: Path) -> dict[str, str]:
         """Laid over `attach_env`, it has each process record its heap into `folder`, and connect no probe."""
+        return {"LEAKBOOK_RECORD": str(folder), "LEAKBOOK_MEMRAY": str(self.find_memray(self.abi()))}
+
+    def abi(self) -> str:
+        if self.environment.executable.resolve() == Path(sys.executable).resolve():
+            return EXTENSION_SUFFIXES[0]
         ask = [str(self.environment.executable), "-I", "-S", "-B", "-c", PRINT_ABI]
-        abi = subprocess.run(ask, capture_output=True, text=True).stdout.strip()
-        return {"LEAKBOOK_RECORD": str(folder), "LEAKBOOK_MEMRAY": str(self.find_memray(abi))}
+        return subprocess.run(ask, capture_output=True, text=True).stdout.strip()
 
     def inspect(self, channel: Channel, scratch: Path) -> Inspector:
         return CPythonInspector(channel, scratch, self.find_memray)

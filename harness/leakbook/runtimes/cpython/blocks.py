@@ -17,6 +17,7 @@ from leakbook.runtimes.cpython.snapshot import Snapshot
 
 HEADER_WORDS = (0, 2, 4)
 """An object may follow the collector's header, and before that the pointers to its dict."""
+LONGEST_HEADER_WORDS = 4
 MOST_COPIED = 32 << 20
 LEAST_COPIED_EACH = 1024
 """The blocks share MOST_COPIED evenly, but each gets enough for an object's header and fields."""
@@ -39,12 +40,16 @@ def read_contents(blocks: Blocks, call: Callable[..., object], scratch: Path) ->
     wanted, copy = scratch / "wanted", scratch / "contents"
     np.column_stack([blocks.address, (count * 8).astype(np.uint64)]).tofile(wanted)
     call("peek", wanted=str(wanted), path=str(copy))
-    words = np.append(np.fromfile(copy, np.uint64), np.zeros(max(HEADER_WORDS) + 2, np.uint64))
+    words = np.append(
+        np.fromfile(copy, np.uint64), np.zeros(max(HEADER_WORDS) + LONGEST_HEADER_WORDS, np.uint64)
+    )
     copy.unlink()
     return Contents(words, np.cumsum(count) - count, count)
 
 
-def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGraph:
+def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents, header_bytes: int) -> HeapGraph:
+    """A header ends with the object's type. With the GIL, the one word before it counts references."""
+    type_word = header_bytes // 8 - 1
     graph = snapshot.graph
     type_addresses = np.array(sorted(snapshot.type_names), np.uint64)
     node = np.full(len(blocks.size), -1)
@@ -52,9 +57,10 @@ def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGr
     header = np.zeros(len(blocks.size), np.int64)
     for skip in HEADER_WORDS:
         references = contents.words[contents.first + skip]
-        found = lookup(type_addresses, contents.words[contents.first + skip + 1])
-        fits = (type_index < 0) & (found >= 0) & (contents.count > skip + 1)
-        fits &= (references > 0) & (references < 2**32)
+        found = lookup(type_addresses, contents.words[contents.first + skip + type_word])
+        fits = (type_index < 0) & (found >= 0) & (contents.count > skip + type_word)
+        if type_word == 1:
+            fits &= (references > 0) & (references < 2**32)
         type_index[fits], header[fits] = found[fits], skip
         node[fits] = lookup(graph.address, blocks.address[fits] + np.uint64(8 * skip))
 
@@ -95,7 +101,7 @@ def add_blocks(snapshot: Snapshot, blocks: Blocks, contents: Contents) -> HeapGr
     block = np.repeat(np.arange(len(node)), contents.count)
     to_object = header[block] - (np.arange(len(block)) - contents.first[block])
     # The collector's links join strangers, and every object points to its type.
-    telling = (type_index[block] < 0) | ~np.isin(to_object, (2, 1, 0, -1))
+    telling = (type_index[block] < 0) | ~np.isin(to_object, range(-type_word, 3))
     source = np.append(node[block[telling]], snapshot.loose_pointers[0])
     pointer = np.append(contents.words[: len(block)][telling], snapshot.loose_pointers[1])
     target = pointed_at(pointer, graph, blocks, node)

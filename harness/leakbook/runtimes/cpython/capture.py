@@ -60,8 +60,11 @@ def is_test_runner(stack: Stack) -> bool:
     return in_runner and all(frame.origin == "runtime" for frame in stack)
 
 
-def surviving_blocks(capture: Path, sources: Sources, *, has_pymalloc: bool) -> Blocks:
-    """memray's own list of leaks merges them by stack; here each block's address matters."""
+def surviving_blocks(capture: Path, sources: Sources, *, has_pymalloc: bool, surcharge: int = 0) -> Blocks:
+    """memray's own list of leaks merges them by stack; here each block's address matters.
+
+    `surcharge` is what the meter itself adds for each of Python's blocks.
+    """
     live: dict[int, AllocationRecord] = {}
     with FileReader(capture) as reader:
         for record in reader.get_allocation_records():
@@ -85,7 +88,7 @@ def surviving_blocks(capture: Path, sources: Sources, *, has_pymalloc: bool) -> 
     stack[np.array(list(map(is_test_runner, stacks)), bool)[stack]] = -1
     mapped = allocator == AllocatorType.MMAP
     pythons = allocator < AllocatorType.FREE
-    cost = np.where(pythons & has_pymalloc, (size + 15) & ~15, chunk_size(size))
+    cost = np.where(pythons & has_pymalloc, (size + 15) & ~15, chunk_size(size)) + pythons * surcharge
     return Blocks(address.astype(np.uint64), size, cost, mapped, pythons, stack, stacks)
 
 

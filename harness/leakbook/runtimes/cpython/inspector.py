@@ -28,6 +28,8 @@ from leakbook.runtimes.inspector import ProbeInspector
 from leakbook.runtimes.sources import Sources, enclosing_function
 from leakbook.runtimes.written_names import with_written_warnings
 
+TRACE_BYTES = 48
+"""What malloc spends on each block that tracemalloc notes, beyond what tracemalloc owns up to."""
 CURVE_TICK_SECONDS = 0.012
 """memray notes the heap every 5 ms. After this long at rest, it has noted the collected heap."""
 
@@ -84,7 +86,10 @@ class CPythonInspector(ProbeInspector):
             # In a fork of a traced process, memray may write stacks that it cannot read back.
             with suppress(RuntimeError):
                 blocks = surviving_blocks(
-                    self.capture, self.sources, has_pymalloc=self.interpreter["pymalloc"]
+                    self.capture,
+                    self.sources,
+                    has_pymalloc=self.interpreter["pymalloc"],
+                    surcharge=TRACE_BYTES * self.interpreter["meter"].endswith("and tracemalloc"),
                 )
         if blocks is not None:
             contents = read_contents(blocks, self.call, self.scratch)  # before the walk disturbs them
@@ -92,7 +97,11 @@ class CPythonInspector(ProbeInspector):
             before = meanwhile.submit(Snapshot, self.scratch / "before.heap", self.sources)
             self.call("snapshot", path=str(self.scratch / "after.heap"), whole=self.whole, last=True)
         after = Snapshot(self.scratch / "after.heap", self.sources)
-        graph = add_blocks(after, blocks, contents) if blocks is not None else after.graph
+        graph = (
+            add_blocks(after, blocks, contents, self.interpreter["object_header"])
+            if blocks is not None
+            else after.graph
+        )
         return SnapshotPair(before.result().graph, graph, after.left_out)
 
     def watch(self, watches: Sequence[Watch]) -> None:
@@ -174,7 +183,15 @@ class CPythonInspector(ProbeInspector):
         versions, packages = imported_packages(facts["files"], folders)
         origins = CodeOrigins(packages, sys.stdlib_module_names, "{}", "--python VERSION")
         return with_written_warnings(
-            Description(self.interpreter["name"], versions, files, folders, warnings, origins=origins)
+            Description(
+                self.interpreter["name"],
+                versions,
+                files,
+                folders,
+                warnings,
+                origins=origins,
+                meter=self.interpreter["meter"],
+            )
         )
 
 

@@ -15,11 +15,15 @@ PARAMETER = re.compile(r"\{([^{}]+)\}")
 
 
 class KnownIds:
-    """For /orders/{id}: what has been answered 2xx there, and the ids in the answers of /orders."""
+    """For /orders/{id}: the ids in the answers of /orders, and those answered 2xx there or beneath.
+
+    Each source has an equal chance, since one route that takes any id would crowd out the real ones.
+    """
 
     def __init__(self, templates: Iterable[str]) -> None:
         self.names: defaultdict[str, set[str]] = defaultdict(set)
-        self.ids: defaultdict[str, deque[str]] = defaultdict(lambda: deque(maxlen=MOST_IDS))
+        self.ids: defaultdict[str, dict[str, deque[str]]] = defaultdict(dict)
+        """By collection, and by the template that they came from."""
         for template in templates:
             for _, collection, name in parameters(template):
                 self.names[collection].add(name)
@@ -27,7 +31,7 @@ class KnownIds:
     def learn_path(self, template: str, path: str) -> None:
         segments = path.split("/")
         for index, collection, _ in parameters(template) if len(segments) == template.count("/") + 1 else ():
-            self.add(collection, segments[index])
+            self.add(collection, template, segments[index])
 
     def learn_answer(self, template: str, body: bytes) -> None:
         if names := self.names.get(collection := collection_of(template)):
@@ -35,17 +39,26 @@ class KnownIds:
                 for record in records(json.loads(body)):
                     value = next((record[each] for each in (*sorted(names), "id") if each in record), None)
                     if type(value) in (str, int):
-                        self.add(collection, quote(str(value), safe=""))
+                        self.add(collection, template, quote(str(value), safe=""))
 
-    def add(self, collection: str, value: str) -> None:
-        if value.strip(".") and value not in self.ids[collection]:  # two dots would lead to another route
-            self.ids[collection].append(value)
+    def add(self, collection: str, source: str, value: str) -> None:
+        if value.strip(".") and value not in self.ids[collection].get(
+            source, ()
+        ):  # dots lead to another route
+            self.ids[collection].setdefault(source, deque(maxlen=MOST_IDS)).append(value)
 
     def put_into(self, template: str, path: str, chance: random.Random) -> str:
         segments = path.split("/")
         for index, collection, _ in parameters(template) if len(segments) == template.count("/") + 1 else ():
-            if self.ids[collection]:
-                segments[index] = chance.choice(self.ids[collection])
+            if sources := self.ids[collection]:
+                # What lists the collection, and what this very route has served, count for half.
+                surest = [
+                    ids
+                    for name, ids in sources.items()
+                    if name == template or collection_of(name) == collection
+                ]
+                pools = chance.choice([surest, list(sources.values())]) or list(sources.values())
+                segments[index] = chance.choice(chance.choice(pools))
         return "/".join(segments)
 
 

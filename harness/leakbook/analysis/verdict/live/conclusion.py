@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from leakbook.analysis.heap.mechanisms import with_mechanism
 from leakbook.analysis.leads import Lead
+from leakbook.analysis.mechanisms import with_mechanism
 from leakbook.analysis.sites import fingerprint, with_callers
 from leakbook.analysis.verdict import thresholds as usual
 from leakbook.analysis.verdict.attribution import bytes_of, scaled

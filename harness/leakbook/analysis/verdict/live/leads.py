@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from leakbook.analysis.heap import paths
-from leakbook.analysis.heap.mechanisms import CACHED_METHOD_REMEDY, KEPT_EXCEPTION_REMEDY, with_mechanism
 from leakbook.analysis.leads import Lead
+from leakbook.analysis.mechanisms import CACHED_METHOD_REMEDY, KEPT_EXCEPTION_REMEDY, with_mechanism
 from leakbook.analysis.sites import fingerprint, with_site
 from leakbook.analysis.verdict.live.rule import Followed
 from leakbook.model.contracts import HolderReport

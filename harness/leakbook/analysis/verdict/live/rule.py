@@ -193,7 +193,8 @@ class Judgement:
         if self.busy < min(limit.CLEAN_SECONDS, usual.MOST * self.process.seconds):
             return Ruling("inconclusive", "idle")
         is_covered = self.compared >= usual.MOST * limit.CLEAN_SECONDS and self.live.is_long_enough
-        if self.busy < limit.CLEAN_SECONDS or not is_covered:
+        needed = limit.CLEAN_SECONDS * (limit.COARSE_MULTIPLE if self.last(column.COARSE_METER) else 1)
+        if self.busy < needed or not is_covered:
             return Ruling("inconclusive", "too short to clear")
         if self.creeps:
             return Ruling("inconclusive", "no holder", meter=column.LIVE)

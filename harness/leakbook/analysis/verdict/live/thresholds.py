@@ -26,3 +26,5 @@ CREEP_RATE, CREEP_OBJECTS = 2000, 500
 """Bytes a second between collections, and a steady gain of objects. The recorder itself adds less."""
 NOISY_SHARE = 0.25
 """A heap that may have grown by this share of itself, unseen, is not cleared."""
+COARSE_MULTIPLE = 2
+"""A clean verdict takes so many times as long where part of the heap shows only by the page."""

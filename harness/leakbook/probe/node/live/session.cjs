@@ -4,6 +4,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const { setInterval, setTimeout } = require("node:timers");
 const { isMainThread } = require("node:worker_threads");
+const { isZombie } = require("../linux.cjs");
 
 const REQUEST = ".request";
 const POLL_MILLISECONDS = 500;
@@ -19,7 +20,7 @@ let isRecording = false;
 function openRequest(folder) {
   try {
     const request = JSON.parse(fs.readFileSync(path.join(folder, REQUEST), "utf8"));
-    const isOrphan = request.owner && /\) Z [^)]*$/.test(fs.readFileSync(`/proc/${request.owner}/stat`, "latin1"));
+    const isOrphan = request.owner && process.kill(request.owner, 0) && isZombie(request.owner);
     return Date.now() / 1000 < request.until && !isOrphan ? request : undefined;
   } catch {
     return undefined;

@@ -1,7 +1,7 @@
 // Serves a scan: runs any one test of a file when asked, and reads the meters between runs, as suite.py does.
 "use strict";
-const { existsSync, readFileSync } = require("node:fs");
 const { operations: holders } = require("../holders.cjs");
+const { countChildren } = require("../linux.cjs");
 const { collect, nextTurn, readMeters } = require("../meters.cjs");
 const { request } = require("./request.cjs");
 
@@ -11,11 +11,6 @@ const now = performance.now.bind(performance); // a test may fake the clock
 async function collectBriefly() {
   await nextTurn();
   collect();
-}
-
-function countChildren() {
-  const file = `/proc/self/task/${process.pid}/children`;
-  return existsSync(file) ? readFileSync(file, "latin1").split(" ").filter(Boolean).length : 0;
 }
 
 /** V8 sets memory aside for code that has run a few times, and a short list cannot be told from a chain. */
@@ -51,8 +46,8 @@ function suiteOperations(steps) {
 
     async read_briefly() {
       await collectBriefly();
-      const { live, outside, fds, threads } = readMeters();
-      return { live, outside, fds, threads, processes: countChildren() };
+      const { live, outside, fds, threads, unread } = readMeters();
+      return { live, outside, fds, threads, unread, processes: countChildren() };
     },
 
     /** A container that has been collected keeps its last length. */

@@ -239,9 +239,9 @@ class Reader:
 
     def link_words(self, instance: object) -> None:
         """Any word of a C struct may be a pointer. Those that lead to no object are dropped later."""
-        fields = of_type(self.cls, "__basicsize__") // 8 - 2
+        fields = (of_type(self.cls, "__basicsize__") - object.__basicsize__) // 8
         if fields > 0:
-            words = array("Q", ctypes.string_at(id(instance) + 16, fields * 8))
+            words = array("Q", ctypes.string_at(id(instance) + object.__basicsize__, fields * 8))
             pointers = [word for word in words if word > 0xFFFF and not word & 7]
             self.graph.columns.add_edges([id(instance)], [len(pointers)], pointers, UNNAMED, GUESSED)
 

@@ -46,7 +46,7 @@ def trace_all_threads(callback: Any) -> None:
 
 
 def lowest_free_descriptor() -> int:
-    descriptor = os.open("/", os.O_PATH)
+    descriptor = os.open(os.devnull, os.O_RDONLY)
     os.close(descriptor)
     return descriptor
 
@@ -95,9 +95,7 @@ class StoreTracer:
 
     def still_open(self) -> Counter[tuple[Place, ...]]:
         opened = list(self.opened.items())
-        return Counter(
-            stack for descriptor, stack in opened if os.path.lexists(f"/proc/self/fd/{descriptor}")
-        )
+        return Counter(stack for descriptor, stack in opened if os.path.lexists(f"/dev/fd/{descriptor}"))
 
     def fewest_stores(self) -> int | None:
         """Of any one holder so far. None if there is nothing to wait for."""

@@ -5,94 +5,52 @@ from __future__ import annotations
 import ctypes
 import gc
 import os
-import resource
 import sys
 import time
-from contextlib import suppress
+from functools import cache
 
-from ..allocators import METERS, Usage, process_status
-from ..stacks import Refusal
+from .. import linux
+from ..heap_meter import HeapMeter
 from .routes import Running
 
-CGROUPS = {
-    "": ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
-    "memory": (
-        "/sys/fs/cgroup/memory",
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        "total_inactive_file",
-    ),
-}
-"""For each version: where it is mounted, its limit, its use, and the part of that which can be reclaimed."""
 
-
-def text_of(path: str) -> str:
-    with open(path, encoding="latin-1") as file:
-        return file.read()
-
-
-def figure(text: str, name: str) -> int:
-    words = text.split()
-    return int(words[words.index(name) + 1])
-
-
-def memory_room(pid: int) -> tuple[int, int, bool]:
-    """The bytes left under the nearest limit, that limit, and whether it is a cgroup's."""
-    machine = text_of("/proc/meminfo")
-    rooms = [(figure(machine, "MemAvailable:") * 1024, figure(machine, "MemTotal:") * 1024, False)]
-    for _, controller, group in (line.split(":", 2) for line in text_of(f"/proc/{pid}/cgroup").splitlines()):
-        if controller in CGROUPS:
-            mount, most, used, reclaimable = CGROUPS[controller]
-            parts = group.rstrip("/").split("/")
-            for folder in (mount + "/".join(parts[:end]) for end in range(1, len(parts) + 1)):
-                with suppress(OSError, ValueError):  # no such group here, or no limit
-                    limit, held = (int(text_of(f"{folder}/{name}")) for name in (most, used))
-                    rooms.append(
-                        (limit - held + figure(text_of(f"{folder}/memory.stat"), reclaimable), limit, True)
-                    )
-    return min(rooms)
-
-
-def allocator_usage() -> Usage | None:
-    with suppress(Refusal, AttributeError, StopIteration):
-        return Usage(*map(sum, zip(*(meter.read() for meter in METERS))))
-    return None
-
-
-def waits(who: int) -> int:
-    return resource.getrusage(who).ru_nvcsw
+@cache
+def heap() -> HeapMeter:
+    """Tracing would slow a program that is not ours, so some objects may be left to the pages."""
+    return HeapMeter(may_trace=False)
 
 
 def activity() -> dict[str, float]:
     """Without this thread's own."""
-    return {
-        "work": time.process_time() - time.thread_time(),
-        "waits": waits(resource.RUSAGE_SELF) - waits(resource.RUSAGE_THREAD),
-    }
+    return {"work": time.process_time() - time.thread_time(), "waits": linux.waits_of_other_threads() or 0}
+
+
+def read_from_system(committed: int) -> dict[str, float]:
+    """Where the process cannot read these itself, the watch adds them from outside."""
+    process, room = linux.own_usage(), linux.memory_room(os.getpid())
+    if not process:
+        return {"outside": -committed, "threads": len(sys._current_frames()) - 1}
+    outside = max(process["private"] - committed, 0)
+    limits = dict(zip(("room", "limit", "cgroup"), map(int, room or ())))
+    return {"outside": outside, "rss": process["rss"], "threads": process["threads"] - 1, **limits}
 
 
 def read(running: Running) -> dict[str, float]:
-    status, usage = process_status(), allocator_usage()
-    resident = (status[b"RssAnon:"] + status[b"RssShmem:"]) * 1024
-    room, limit, is_cgroup = memory_room(os.getpid())
+    usage = heap().read() if heap().meters else None
     timers = [each for loop in running.loops() for each in list(getattr(loop, "_scheduled", ()))]
     due = [each._when for each in timers if not each._cancelled]
     return {
         "live": usage.in_use if usage else 0,
-        "outside": max(resident - (usage.reserved if usage else 0), 0),
-        "rss": status[b"VmRSS:"] * 1024,
+        **read_from_system(usage.committed if usage else 0),
+        "coarse meter": int(heap().is_coarse),
         "objects": sys.getallocatedblocks(),
         "collections": gc.get_stats()[-1]["collections"],
         "collector off": int(not gc.isenabled() or not gc.get_threshold()[0]),
         **activity(),
-        "fds": len(os.listdir("/proc/self/fd")),
-        "threads": status[b"Threads:"] - 1,
+        "fds": len(os.listdir("/dev/fd")),
         "tasks": len(running.tasks()),
         "timers": len(due),
         "longest timer": max(max(due, default=0) - time.monotonic(), 0),
-        "room": room,
-        "limit": limit,
-        "cgroup": int(is_cgroup),
     }
 
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any
 
+from .. import linux
 from ..heap import introspect as look
 from . import readings
 from .bursts import BURST_SECONDS, Burst, is_traced_by_another
@@ -267,12 +268,12 @@ class Recorder:
 
 
 def describe_process() -> dict[str, Any]:
-    started = int(readings.text_of("/proc/self/stat").rpartition(")")[2].split()[19])
     return {
         "format": FORMAT,
         "pid": os.getpid(),
         "began": time.time(),
-        "age": time.clock_gettime(time.CLOCK_BOOTTIME) - started / os.sysconf("SC_CLK_TCK"),
+        "age": linux.own_age() or 0,
+        "meter": readings.heap().name or "pages",
         "language": "python",
         "runtime": f"{sys.implementation.name} {sys.version.split()[0]}",
         "roots": [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],

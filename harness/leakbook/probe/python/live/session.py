@@ -11,7 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .readings import pause, text_of
+from .. import linux
+from .readings import pause
 from .recorder import Recorder
 
 REQUEST = ".request"
@@ -39,13 +40,12 @@ def in_background(work: Callable[[], None]) -> None:
 def open_request(folder: str) -> dict[str, Any] | None:
     """None once it is withdrawn, its time is up, or whoever made it has died."""
     with suppress(OSError, ValueError):
-        request: dict[str, Any] = json.loads(text_of(os.path.join(folder, REQUEST)))
-        state = (
-            text_of(f"/proc/{request['owner']}/stat").rpartition(")")[2].split()[0]
-            if request["owner"]
-            else ""
-        )
-        return request if time.time() < request["until"] and state != "Z" else None
+        with open(os.path.join(folder, REQUEST), "rb") as file:
+            request: dict[str, Any] = json.load(file)
+        if owner := request["owner"]:
+            os.kill(owner, 0)
+        is_abandoned = owner and linux.stat_fields(owner)[:1] == ["Z"]
+        return request if time.time() < request["until"] and not is_abandoned else None
     return None
 
 

@@ -8,12 +8,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from glob import glob
 from types import FunctionType
 from typing import Any
 
+from .. import linux
 from ..agent import Agent
-from ..allocators import METERS, process_status
 from ..meters import clear_type_cache
 from ..stacks import LABEL, Refusal
 from .repetition import Repetition, Skipped, TestSteps
@@ -39,14 +38,6 @@ def labelled(label: str) -> Callable[[Repetition], None]:
 
 def other_threads_seconds() -> float:
     return time.process_time() - time.thread_time()
-
-
-def count_children() -> int:
-    count = 0
-    for path in glob("/proc/self/task/*/children"):
-        with suppress(OSError), open(path, "rb", buffering=0) as listing:  # its thread may have ended
-            count += len(listing.read().split())
-    return count
 
 
 class SuiteAgent(Agent):
@@ -99,20 +90,11 @@ class SuiteAgent(Agent):
         with suppress(Exception):  # it is no fault of the test that comes next
             following.session._setupstate.teardown_exact(following)
 
-    def on_read_briefly(self) -> dict[str, int]:
+    def on_read_briefly(self) -> dict[str, float]:
         """A whole sample would cost more than most tests do."""
         clear_type_cache()
         if gc.collect():
             gc.collect()
-        usages = [meter.read() for meter in METERS]
-        in_use, allocator = map(sum, zip(*usages))
-        status = process_status()
-        return {
-            "live": in_use,
-            "malloc": usages[0].in_use,
-            "mapped": status[b"VmSize:"] * 1024 - allocator,
-            "outside": (status[b"RssAnon:"] + status[b"RssShmem:"]) * 1024 - allocator,
-            "fds": len(os.listdir("/proc/self/fd")),
-            "threads": status[b"Threads:"],
-            "processes": count_children(),
-        }
+        readings, native = self.meters.read_memory(), self.meters.heap.native
+        malloc = native.read().in_use if native else 0
+        return {**readings, "malloc": malloc, "processes": linux.count_own_children()}
