@@ -281,6 +281,55 @@ def test_growth_with_no_lasting_container(tmp_path):
     assert {each["owner"] for each in found.values()} == {"project"}
 
 
+NEIGHBOURS = """
+    import unittest
+    import app
+
+    class TestUnit(unittest.TestCase):
+        @classmethod
+        def setUpClass(cls): cls.service = app.Service()
+        def test_work(self): self.service.work()
+
+    class TestXunit:
+        @classmethod
+        def setup_class(cls): cls.service = app.Service()
+        def test_rest(self): self.service.rest()
+
+    def test_own_logger(): app.logging.getLogger(app.uuid.uuid4().hex)
+    def test_job(): app.run_job()
+    def test_total(): app.Invoice().total()
+"""
+APP = """
+    import functools, logging, uuid
+
+    class Note: pass
+
+    class Service:
+        def __init__(self): self.done, self.rested = [], []
+        def work(self): self.done.append(Note())
+        def rest(self): self.rested.append(Note())
+
+    def run_job(): logging.getLogger(uuid.uuid4().hex)
+
+    class Invoice:
+        @functools.cache
+        def total(self): return 3
+"""
+
+
+@pytest.mark.long
+def test_no_leak_hides_behind_its_neighbour(tmp_path):
+    write(tmp_path / "app/pyproject.toml", '[tool.pytest.ini_options]\npythonpath = ["../libs"]')
+    write(tmp_path / "app/test_app.py", NEIGHBOURS)
+    write(tmp_path / "libs/app.py", APP)
+    findings = scan("app", "--steps", 300, "--jobs", 1, cwd=tmp_path)["findings"]
+    lines = ("self.done.append", "self.rested.append", "def run_job", "@functools.cache")
+    assert sorted(each["location"] for each in findings if each["fails"]) == [
+        ["libs/app.py", line_of(APP, text)] for text in lines
+    ]
+    assert [each["triggers"] for each in findings if not each["fails"]] == [["test_app.py::test_own_logger"]]
+
+
 @pytest.mark.long
 def test_tests_that_collide_are_screened_alone(tmp_path):
     source = """

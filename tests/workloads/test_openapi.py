@@ -1,6 +1,7 @@
 """Requests that are made from a service's own description."""
 
 import json
+import random
 import select
 import socket
 
@@ -8,6 +9,7 @@ import pytest
 
 from leakbook.errors import CaseError
 from leakbook.workloads.openapi.description import operations_in, parsed
+from leakbook.workloads.openapi.known_ids import KnownIds
 from support import check, leakbook, long, write
 
 SERVICE = """
@@ -178,3 +180,12 @@ def test_nothing_in_a_description_points_away_from_it():
 def test_another_document_is_refused(content):
     with pytest.raises(CaseError, match="no OpenAPI description"):
         parsed(content, "it")
+
+
+def test_a_route_that_takes_any_id_does_not_crowd_out_the_real_ones():
+    known, chance = KnownIds(["/items", "/items/{id}", "/items/{id}/stock"]), random.Random(0)
+    known.learn_answer("/items", b'[{"id": 71}]')
+    for made_up in range(1000, 2000):
+        known.learn_path("/items/{id}/stock", f"/items/{made_up}/stock")
+    paths = [known.put_into("/items/{id}", "/items/0", chance) for _ in range(100)]
+    assert paths.count("/items/71") > 50

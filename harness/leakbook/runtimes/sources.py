@@ -1,6 +1,7 @@
 """Turns a function, file and line into a frame that can be shared: no home path, and its source kept."""
 
 import linecache
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -55,6 +56,7 @@ class Sources:
             return file, "runtime" if file.startswith(TEST_RUNNER) else "library"
         if not Path(path).is_absolute():  # compiled elsewhere, as Cython modules are
             return path, "library"
+        path = os.path.normpath(path)  # an import root may be given as ../libs
         root = next((root for root in self.roots if Path(path).is_relative_to(root)), Path(path).parent)
         standard = self.standard_library and Path(path).is_relative_to(self.standard_library)
         return str(Path(path).relative_to(root)), "runtime" if standard else "own"

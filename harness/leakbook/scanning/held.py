@@ -1,5 +1,6 @@
 """The growth of the followed holders: a candidate for each line that stores into one."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import batched
@@ -7,7 +8,7 @@ from itertools import batched
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.sites import with_store, written_frames
 from leakbook.model.contracts import HolderReport
-from leakbook.model.results import Finding
+from leakbook.model.results import Finding, Stack
 from leakbook.scanning.candidates import Candidate
 from leakbook.scanning.repeating import is_rising, repeated
 from leakbook.scanning.shares import file_of, function_of
@@ -36,6 +37,7 @@ class HeldGrowth:
         self, worker: Worker, feeders: Mapping[str, Mapping[str, float]], rising: Collection[str]
     ) -> None:
         self.worker, self.feeders, self.rising = worker, feeders, rising
+        self.stores: dict[str, Counter[Stack]] = {}
 
     def candidates(self, leads: Sequence[Lead]) -> list[Candidate]:
         by_test: dict[str, list[Lead]] = {}
@@ -65,12 +67,19 @@ class HeldGrowth:
             if not worker.is_slow(test):
                 worker.run(test, is_traced=True)
             reports |= worker.inspector.stop_store_trace().holders
-        return reports
+        return {name: self.of_this_run(name, report) for name, report in reports.items()}
+
+    def of_this_run(self, name: str, report: HolderReport) -> HolderReport:
+        """The probe goes on counting a holder's stores from one trace to the next."""
+        earlier, self.stores[name] = self.stores.get(name, Counter()), Counter(dict(report.stores))
+        new = (self.stores[name] - earlier).most_common()
+        return replace(report, stack=new[0][0] if new else (), stores=tuple(new)) if report.stores else report
 
     def by_line(self, lead: Lead, reports: Mapping[str, Mapping[str, HolderReport]]) -> Iterator[Candidate]:
         """The feeders that were not traced, or showed no line, go with the first line."""
         traced = {test: reports[test].get(lead.name, HolderReport()) for test in self.examples(lead)}
         places = {test: place for test, report in traced.items() if (place := place_of(report))}
+        bound = next((each.bound for each in traced.values() if each.bound), None)
         first = next(iter(places.values()), "")
         for place in dict.fromkeys([first, *places.values()]):
             feeders = {
@@ -79,14 +88,14 @@ class HeldGrowth:
             test = next(each for each in traced if places.get(each, "") == place)
             report, lengths = traced[test], self.lengths_in_a_loop(test, lead)
             is_fixtures = len(set(lengths)) == 1 and (report.stack or self.worker.is_slow(test))
-            if is_rising(lengths) or report.bound or is_fixtures:
+            if is_rising(lengths) or bound or is_fixtures:
                 yield Candidate(
                     name=f"{lead.name} {place}",
                     finding=with_store(for_one_entry(lead.finding), report),
                     feeders=feeders,
                     stack=(*filter(None, [report.cached_method]), *report.stack),
                     has_holder=True,
-                    bound=report.bound,
+                    bound=bound,
                     repeating=frozenset(
                         {test, *filter(self.rising.__contains__, feeders)} if is_rising(lengths) else ()
                     ),
