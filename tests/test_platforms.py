@@ -35,7 +35,7 @@ SHOP = """
     if __name__ == "__main__":
         while True:
             step()
-            sum(range(5000))
+            sum(range(50_000))
             time.sleep(0.02)
 """
 CASE = """
@@ -89,8 +89,7 @@ def test_report(name, shop):
     done = leakbook("report", ".", *options, "--out", "out", **on(name, shop))
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["phases"][0]["state"] == "leak"
-    page = (shop / "out/00_baseline.html").read_text()
-    assert re.search(r"No leak in (<code>)?good", page), text_of(shop / "out/00_baseline.html")
+    assert "good no leak" in text_of(shop / "out/00_baseline.html")
 
 
 @pytest.mark.parametrize("name", [*REQUIRED[1:], long("tcmalloc")])
@@ -115,7 +114,7 @@ def test_watch(shop):
     def watch(name, leaks):
         options = on(name, shop)
         options["env"] |= {"LEAKS": leaks}
-        done = leakbook("watch", "--json", "--", python_of(name), "shop.py", **options)
+        done = leakbook("watch", "--json", "--max-seconds", 100, "--", python_of(name), "shop.py", **options)
         result = json.loads(done.stdout)
         assert result.get("meter"), done.stderr
         return result["verdict"], [each["stored_at"]["line"] for each in result["findings"]]
