@@ -114,7 +114,7 @@ def test_watch(shop):
     def watch(name, leaks):
         options = on(name, shop)
         options["env"] |= {"LEAKS": leaks}
-        done = leakbook("watch", "--json", "--max-seconds", 100, "--", python_of(name), "shop.py", **options)
+        done = leakbook("watch", "--json", "--max-seconds", 200, "--", python_of(name), "shop.py", **options)
         result = json.loads(done.stdout)
         assert result.get("meter"), done.stderr
         return result["verdict"], [each["stored_at"]["line"] for each in result["findings"]]

@@ -179,7 +179,7 @@ def test_a_busy_machine_gives_no_verdict_on_what_a_quiet_one_would_run_longer(tm
     assert result["verdict"] == "inconclusive"
 
 
-@pytest.mark.parametrize("seed", [1, 2, long(0), long(1010)])  # 1010: one entry a second, in a child
+@pytest.mark.parametrize("seed", [1, long(2), long(0), long(1010)])  # 1010: one entry a second, in a child
 def test_a_composed_program_gets_no_wrong_verdict(seed):
     need("node")
     assert compose.outcome(seed)[0] != "WRONG"

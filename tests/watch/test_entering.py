@@ -151,6 +151,7 @@ def test_a_server_is_entered_with_its_workers_and_left(tmp_path, arguments, proc
     assert result["seconds_to_limit"] > 0 < result["bytes_per_second"]
 
 
+@pytest.mark.long
 def test_a_celery_worker_on_redis(tmp_path):
     python = environment(tmp_path, PYTHON_SERVERS).executable
     with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 characters
@@ -192,6 +193,7 @@ def test_express_is_entered_and_its_inspector_closed(tmp_path):
     assert (finding["holder"], finding["stored_at"]["line"], failures) == ("app.js → seen", 4, [])
 
 
+@pytest.mark.long
 def test_entering_and_leaving_200_times_fails_no_request(tmp_path):
     python, port = environment(tmp_path, PYTHON_SERVERS).executable, free_port()
     write(tmp_path / "app.py", APP)

@@ -18,6 +18,8 @@ from leakbook.workbook.notebooks import SHIPPED
 from reports import browser_page, contents
 from support import CASES, COMMAND, check, leakbook, write
 
+pytestmark = pytest.mark.xdist_group("lab")
+
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebook_is_stored_without_outputs(path):

@@ -22,6 +22,7 @@ from leakbook.render.pages import Entry, overall
 from reports import SHOP, WHOLE_FIX, report, text_of
 from support import check, write
 
+pytestmark = pytest.mark.xdist_group("pull_request")
 STEPS = 200
 SCENARIO = '''
     import importlib.util

@@ -16,6 +16,7 @@ from leakbook.environments.cache import built, cache_root
 from reports import PAGES, SHOP, WHOLE_FIX, browser_page, contents, report, shop_case, text_of
 from support import need, write
 
+pytestmark = pytest.mark.xdist_group("report")
 LABEL_PIXELS = 10 * 96 / 72
 """Ten points, in a chart at its natural size."""
 SECRET = "hunter2secret"

@@ -53,8 +53,7 @@ class Owners:
         tester = caller and self.tester(caller)
         inside = stack[: stack.index(caller)] if caller else stack
         written = [each for each in inside if each.origin in ("own", "library")]
-        is_defined_by_test = caller and tester is Owner.TESTS and DEFINITION.match(caller.source)
-        if is_defined_by_test or self.is_variable_of_a_test(finding):
+        if self.is_defined_by_test(stack) or self.is_variable_of_a_test(finding):
             return Owner.TESTS
         if any(each.origin == "own" for each in written):
             return Owner.PROJECT if written[0].origin == "own" else Owner.DEPENDENCY
@@ -69,6 +68,10 @@ class Owners:
             if is_its_own_doing or len(written) <= DIRECT_FRAMES:
                 return tester
         return Owner.DEPENDENCY if stack else Owner.PROJECT
+
+    def is_defined_by_test(self, stack: Stack) -> bool:
+        caller = self.first_test_frame(stack)
+        return bool(caller and self.tester(caller) is Owner.TESTS and DEFINITION.match(caller.source))
 
     def is_variable_of_a_test(self, finding: Finding) -> bool:
         """The container or the exception is a test module's own, whoever is handed it."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import batched
+from itertools import batched, pairwise
 
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.sites import with_store, written_frames
@@ -16,6 +16,8 @@ from leakbook.scanning.worker import Worker
 
 TRACED_AT_ONCE = 16
 """As many as the probe's store tracer takes."""
+SET_UPS = 2
+"""One more entry may be for a module that the probe has imported meanwhile."""
 MOST_TRACED_FEEDERS = 6
 """Of one holder. A registry of the runtime's may be filled by a test, and also by the project."""
 
@@ -87,7 +89,7 @@ class HeldGrowth:
             }
             test = next(each for each in traced if places.get(each, "") == place)
             report, lengths = traced[test], self.lengths_in_a_loop(test, lead)
-            is_fixtures = len(set(lengths)) == 1 and (report.stack or self.worker.is_slow(test))
+            is_fixtures = len(set(lengths)) == 1 and not bound and self.grows_with_each_set_up(test, lead)
             if is_rising(lengths) or bound or is_fixtures:
                 yield Candidate(
                     name=f"{lead.name} {place}",
@@ -101,6 +103,14 @@ class HeldGrowth:
                     ),
                     traced=test,
                 )
+
+    def grows_with_each_set_up(self, test: str, lead: Lead) -> bool:
+        lengths = [self.worker.collected_lengths()[lead.column]]
+        for _ in range(SET_UPS):
+            self.worker.end_pass()
+            self.worker.run(test)
+            lengths.append(self.worker.collected_lengths()[lead.column])
+        return all(later > earlier for earlier, later in pairwise(lengths))
 
     def lengths_in_a_loop(self, test: str, lead: Lead) -> list[float]:
         def read() -> float:

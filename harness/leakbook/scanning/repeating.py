@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 FEWEST_REPEATS = 4
-MOST_REPEATS, REPEAT_SECONDS = 250, 1.5
+MOST_REPEATS, REPEAT_SECONDS = 250, 3.0
 """Enough to pass the top of the usual small cache, and far less than a full loop costs."""
 
 

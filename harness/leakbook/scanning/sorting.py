@@ -59,14 +59,20 @@ class Sorting:
         self.excused = [
             each.finding.fingerprint for each in harmless if each.finding.fingerprint not in doubted
         ]
-        for finding in self.by_cause(harmless):
+        looped = {test for each in open_ for test in each.repeating}
+        for finding in self.by_cause([c for c in harmless if c.has_holder or not c.repeating <= looped]):
             self.add(self.findings, finding)
         return open_
 
     def is_harmless(self, candidate: Candidate) -> bool:
         """What a test allocates, the project may be keeping. Only a holder's own store rules that out."""
         owner = self.owners.of(candidate.finding, candidate.stack)
-        return owner not in self.failing and (candidate.has_holder or owner is Owner.FRAMEWORK)
+        is_sure = (
+            candidate.has_holder
+            or owner is Owner.FRAMEWORK
+            or self.owners.is_defined_by_test(candidate.stack)
+        )
+        return is_sure and owner not in self.failing
 
     def as_screened(self, candidate: Candidate) -> ScanFinding:
         test = candidate.traced or self.cheapest(candidate.feeders)
@@ -87,7 +93,9 @@ class Sorting:
         causes: dict[str, list[ScanFinding]] = {}
         for each in candidates:
             caller, finding = self.owners.first_test_frame(each.stack), self.as_screened(each)
-            line = caller and (caller.file if finding.owner is Owner.FRAMEWORK else caller.place)
+            line = caller and (
+                caller.file if finding.owner is Owner.FRAMEWORK else f"{caller.file} {caller.function}"
+            )
             causes.setdefault(line or each.name, []).append(finding)
         for first, *others in causes.values():
             parts = [plain(each) for each in others if each.fingerprint != first.fingerprint]
@@ -134,6 +142,7 @@ class Sorting:
         lines = [each for each in fed if places.issuperset(each.name.split()) and not each.is_guess]
         triggers = {test, *(other for each in same or lines for other in each.feeders)}
         stack = next((each.stack for each in same if each.stack), known_stack(finding))
+        stack = stack or next((each.stack for each in fed if each.stack), ())
         finding, owner = replace(finding, triggers=tuple(sorted(triggers))), self.owners.of(finding, stack)
         if owner is Owner.TESTS and "stored_at" in finding.inferred:  # cite the lines that make it the tests'
             finding = with_site(finding, stack, inferred=True)
