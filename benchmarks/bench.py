@@ -202,6 +202,31 @@ def interface_rows(scratch):
     sizes("the `explore` notebook on a saved run, by records", explore, 25_000, 250_000)
 
 
+def scan_rows(scratch):
+    def suite(tests):
+        test = "def test_{0}(): assert len(json.loads(json.dumps(list(range({0} % 7 * 2000))))) >= 0\n"
+        (folder := scratch / f"suite-{tests}").mkdir()
+        for file in range(10):
+            source = "import json\n" + "".join(map(test.format, range(tests // 10)))
+            (folder / f"test_{file}.py").write_text(source)
+        return folder
+
+    python = python_with("pytest", "pytest-memray")
+    small, large = suite(300), suite(3000)
+
+    def scan(folder):
+        return leakbook("scan", "--python", python, expected="NO LEAK", cwd=folder)
+
+    def plain(folder, *options):
+        return Side([python, "-m", "pytest", "-q", *options], "passed", cwd=folder)
+
+    compare("`scan`, 300 clean tests, against pytest", scan(small), plain(small), "wall 5", rounds=1)
+    compare("`scan`, 3,000 clean tests, against pytest", scan(large), plain(large), "wall 5", rounds=1)
+    peer = plain(large, "--memray")
+    compare("`scan`, 3,000 clean tests, against pytest-memray", scan(large), peer, "wall 0.5", rounds=1)
+    compare("`scan`, 3,000 tests, against a tenth", scan(large), scan(small), "time 11", rounds=1)
+
+
 GROUPS = {
     "check": check_rows,
     "heap": heap_rows,
@@ -212,6 +237,7 @@ GROUPS = {
     "scale": scale_rows,
     "history": history_rows,
     "interfaces": interface_rows,
+    "scan": scan_rows,
     "watch": watch_rows,
 }
 

@@ -85,7 +85,10 @@ class Sorting:
 
     def owned(self, finding: Finding, owner: Owner, test: str) -> ScanFinding:
         return ScanFinding(
-            **vars(finding), owner=owner, test=test, is_shared=self.owners.is_runtimes(finding)
+            **vars(finding),
+            owner=owner,
+            test=test,
+            is_shared=owner in self.failing and self.owners.is_runtimes(finding),
         )
 
     def by_cause(self, candidates: Sequence[Candidate]) -> Iterator[ScanFinding]:
