@@ -7,7 +7,8 @@ from leakbook.model.results import UNHELD_ROOT, Finding, Frame, Stack
 from leakbook.model.scan import Owner
 
 TEST_SUPPORT = re.compile(
-    r"(^|/)_?(tests?|testing|test_?(client|utils|tools|case)|mock|unittest|doctest|pytest\w*|pluggy)(/|\.\w+$)"
+    r"(^|/)_?(tests?|testing|test_?(client|utils|tools|case)|mock|unittest|doctest|pytest\w*|pluggy"
+    r"|@?(jest|vitest)[\w-]*)(/|\.\w+$)"
 )
 """The usual names of a module that is there for tests, in a package that is otherwise not."""
 DEFINITION = re.compile(r"class\s|@")
@@ -59,6 +60,11 @@ class Owners:
             return Owner.PROJECT if written[0].origin == "own" else Owner.DEPENDENCY
         if finding.mechanism == "cache" and not inside:  # a wrapper in C stores on its caller's line
             return Owner.DEPENDENCY if finding.dependency else Owner.PROJECT
+        is_guessed = finding.is_held and "stored_at" in finding.inferred and not self.is_runtimes(finding)
+        if (
+            tester is Owner.TESTS and is_guessed and not written
+        ):  # the test made it, but other code may keep it
+            return Owner.PROJECT
         # A test's line that calls an extension has no Python frame beneath it.
         calls_extension = not finding.holder and all(each.origin == "native" for each in inside)
         if tester and not written and not (calls_extension and finding.mechanism != "descriptor"):

@@ -168,6 +168,11 @@ def weighty(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def is_growing(result: Result) -> bool:
-    """Noise alone, in a test that had no growing holder, is no suspicion."""
+    """Noise about a line that does not rise, in a test that had no growing holder, is no suspicion."""
     is_cut_short = result.basis in ("limit", "too few steps")
-    return result.interval[0] > 0 or any(result.resources_per_step.values()) or is_cut_short
+    return (
+        result.bytes_per_step > 0
+        or bool(result.suspects)
+        or any(result.resources_per_step.values())
+        or is_cut_short
+    )

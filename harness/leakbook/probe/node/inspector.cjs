@@ -26,10 +26,17 @@ const remote = (value) => throughMailbox(value, () => post("Runtime.evaluate", {
 const propertiesOf = ({ objectId }) => post("Runtime.getProperties", { objectId, ownProperties: true });
 const releaseRemotes = () => post("Runtime.releaseObjectGroup", { objectGroup: MAILBOX });
 
+const received = [];
+const receive = (value) => void received.push(value);
+
 function local({ objectId }) {
-  const functionDeclaration = `function () { globalThis.${MAILBOX} = this; }`;
-  return throughMailbox(undefined, () => (post("Runtime.callFunctionOn", { objectId, functionDeclaration }), globalThis[MAILBOX]));
+  const functionDeclaration = `function () { globalThis.${MAILBOX}(this); }`;
+  throughMailbox(receive, () => post("Runtime.callFunctionOn", { objectId, functionDeclaration }));
+  return received.pop();
 }
+
+/** The inspector calls into the context that made an object, which has a global object of its own. */
+const reachInto = (global) => Object.defineProperty(global, MAILBOX, { value: receive, configurable: true });
 
 function objectAt(id) {
   try {
@@ -76,4 +83,4 @@ function disconnect() {
   session = undefined;
 }
 
-module.exports = { disconnect, instancesOf, loadedScripts, local, objectAt, parsedScripts, post, propertiesOf, releaseRemotes, remote, variablesAround };
+module.exports = { disconnect, instancesOf, loadedScripts, local, objectAt, parsedScripts, post, propertiesOf, reachInto, releaseRemotes, remote, variablesAround };

@@ -13,6 +13,7 @@ from .allocators import Glibc, Jemalloc, MacOS, Meter, OldGlibc, Pymalloc, Tcmal
 from .stacks import Refusal
 
 ONLY_THESE = "LEAKBOOK_METERS"
+NAMES = ("jemalloc", "tcmalloc", "glibc", "old-glibc", "macos", "pymalloc", "tracemalloc")
 BLOCKS, BLOCK_BYTES = 8, 60_000
 """Larger ones would be mapped, and freeing one would move glibc's threshold for that."""
 OBJECTS, OBJECT_BYTES = 2000, 200
@@ -103,7 +104,7 @@ class HeapMeter:
         if not self.meters:
             raise Refusal(
                 "No meter saw a known allocation in this process, so leakbook cannot measure it. "
-                f"It needs CPython, with {ONLY_THESE} unset. `leakbook doctor` says what it found."
+                f"It needs CPython. If {ONLY_THESE} is set, unset it, or name some of: {', '.join(NAMES)}."
             )
         return Usage(*map(sum, zip(*(meter.read() for meter in self.meters))))
 

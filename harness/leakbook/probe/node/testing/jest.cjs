@@ -4,6 +4,7 @@ const { execFileSync } = require("node:child_process");
 const { createRequire } = require("node:module");
 const path = require("node:path");
 const { standIn } = require("../imports.cjs");
+const { reachInto } = require("../inspector.cjs");
 const { compileElsewhere, endCompiler } = require("./jest-compiler.cjs");
 const { mockTrimmer } = require("./mocks.cjs");
 const { TIMEOUT_FACTOR, claimProcess, request } = require("./request.cjs");
@@ -60,6 +61,7 @@ function gatesFor(state, environment, runtime) {
     runtime.clearAllMocks();
     trimMocks(isWarm);
     snapshots.clear();
+    environment._globalProxy?.leftovers?.splice(0); // each global that was replaced, as by fake timers
   }
   const isUnwanted = (task) => !task.children && state.hasFocusedTests && task.mode !== "only";
   const isSkipped = (task) => task.mode === "skip" || task.mode === "todo" || isUnwanted(task);
@@ -93,6 +95,7 @@ function gatesFor(state, environment, runtime) {
 module.exports = function runFile(globalConfig, config, environment, runtime, file) {
   const theirs = environment.handleTestEvent?.bind(environment);
   let gates = new Map();
+  reachInto(environment.global);
   environment.handleTestEvent = async (event, state) => {
     if (event.name === "run_start") gates = gatesFor(state, environment, runtime);
     if (!gates.has(event.describeBlock)) await theirs?.(event, state);

@@ -1,6 +1,5 @@
 // A runner lists every mock that was ever made, to restore it later. That list is no leak of the program's.
 "use strict";
-const { beforeCollection } = require("../meters.cjs");
 
 /**
  * A function to call after each step. What warm-up listed stays, since it may be used again.
@@ -9,14 +8,11 @@ const { beforeCollection } = require("../meters.cjs");
 function mockTrimmer(lists) {
   let lasting = new Set();
   let older = [];
-  beforeCollection.push(() => {
-    for (const list of lists()) for (const entry of list) if (entry instanceof WeakRef && !entry.deref()) list.delete(entry);
-  });
   return function trim(isWarm) {
     for (const list of lists()) for (const entry of older) list.delete(entry);
     const entries = lists().flatMap((list) => [...list]);
     if (!isWarm) lasting = new Set(entries);
-    older = entries.filter((entry) => !lasting.has(entry) && !(entry instanceof WeakRef));
+    older = entries.filter((entry) => !lasting.has(entry));
     for (const entry of older.toReversed()) entry.mockRestore?.(); // or each step's spy would wrap the last one's
   };
 }

@@ -46,8 +46,8 @@ function suiteOperations(steps) {
 
     async read_briefly() {
       await collectBriefly();
-      const { live, outside, fds, threads, unread } = readMeters();
-      return { live, outside, fds, threads, unread, processes: countChildren() };
+      const { live, outside, fds, threads, timers, unread } = readMeters();
+      return { live, outside, fds, threads, timers, unread, processes: countChildren() };
     },
 
     /** A container that has been collected keeps its last length. */
