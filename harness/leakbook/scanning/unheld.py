@@ -82,13 +82,15 @@ class UnheldGrowth:
     ) -> None:
         self.worker, self.rising = worker, rising
         self.holders = {test: [name for name in feeders if test in feeders[name]] for test in rising}
-        self.threaded: set[str] = set()
         self.repeated: dict[str, bool] = {}
 
     def candidates(self) -> list[Candidate]:
         try:
             by_line = list(filter(self.goes_on, merged(self.by_line())))
-            return [*by_line, *self.by_meter({test for each in by_line for test in each.feeders})]
+            return [
+                *by_line,
+                *self.by_meter({test for each in by_line if not each.is_guess for test in each.feeders}),
+            ]
         except WorkerLost, TargetError, LimitReached:  # a cut may have done it
             self.worker.tick()
             return [
@@ -101,8 +103,7 @@ class UnheldGrowth:
     def run_and_cut(self, test: str, label: str | None = None) -> None:
         inspector = self.worker.inspector
         inspector.mark(self.holders[test], [])
-        if self.worker.run(test, label=label, is_traced=True).used_threads:
-            self.threaded.add(test)
+        self.worker.run(test, label=label, is_traced=True)
         for name in self.holders[test]:
             inspector.cut(name)
 
@@ -151,10 +152,12 @@ class UnheldGrowth:
             for site, stack, size, _ in largest_sites(by_label[str(index)], test):
                 yield site_candidate(site, stack, {test: size})
         # Another thread's stack does not say which test it worked for, or in which pass.
-        if threaded := self.threaded.intersection(tests):
+        if threaded := self.worker.threaded.intersection(tests):
             for site, stack, size, blocks in largest_sites(by_label[None], tests[0]):
                 if blocks >= PASSES:
-                    yield site_candidate(site, stack, dict.fromkeys(threaded, size / PASSES), is_guess=True)
+                    yield site_candidate(
+                        site, stack, dict.fromkeys(threaded, size / PASSES), is_guess=len(threaded) > 1
+                    )
 
     def goes_on(self, candidate: Candidate) -> bool:
         """The test that left most is repeated for a moment, which spares a full loop of a mere cache."""

@@ -55,6 +55,8 @@ class Worker:
         self.index = {test: index for index, test in enumerate(self.listing.tests)}
         self.seconds: dict[str, float] = {}
         """The least that each test has taken in this process."""
+        self.threaded: set[str] = set()
+        """The tests during which other threads ran."""
         process.activity = lambda: "the scan"
 
     def run(self, test: str, *, label: str | None = None, is_traced: bool = False) -> TestRun:
@@ -72,6 +74,8 @@ class Worker:
             raise WorkerLost(test, why, is_out_of_memory=limit.is_memory) from None
         finally:
             self.process.patience = SETUP_PATIENCE
+        if run.used_threads and not is_traced:  # the profiler has a thread of its own
+            self.threaded.add(test)
         self.seconds[test] = min(self.seconds.get(test, math.inf), run.seconds)
         return run
 

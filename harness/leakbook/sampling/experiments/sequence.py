@@ -146,6 +146,9 @@ class Experiments:
 
         self.update(deeper, placed)
         seen = self.evidence.attribution
+        real = [lead for lead in seen.given_leads if not is_the_meters_own(lead)]
+        seen = Attribution(seen.samples, real, seen.plan, seen.restart)
+        self.evidence = replace(self.evidence, attribution=seen)
         is_outside = (
             seen.counted_pages == [column.OUTSIDE] and seen.unexplained >= limit.MOST * seen.memory.slope
         )
@@ -221,6 +224,12 @@ class Experiments:
 
 def is_growing(seen: Attribution) -> bool:
     return seen.memory.rising or bool(seen[Status.GROWING])
+
+
+def is_the_meters_own(lead: Lead) -> bool:
+    """tracemalloc's note of a block that an extension has told it about."""
+    native = (frame.function for frame in lead.finding.allocated_at if frame.origin == "native")
+    return any(name.startswith("tracemalloc_add_trace") for name in native)
 
 
 def with_changes(
