@@ -23,6 +23,8 @@ SHAPES = HERE / "scenarios" / "shapes.py"
 EXAMPLE = HERE.parent / "data" / "cases" / "agent-terminate"
 NOTEBOOKS = HERE.parent / "notebooks"
 SMALL = {"SHAPE": "nothing"}
+LIBRARIES = ("guppy3", "pandas", "scipy", "sqlalchemy", "fastapi", "httpx", "sympy")
+"""Both sides run on one interpreter."""
 SNAPSHOT_RECORDS = 185_000
 PSLEAK_ENV = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}
 
@@ -31,8 +33,15 @@ def leakbook(*arguments, expected, **more):
     return Side([BIN / "leakbook", *arguments], expected, **more)
 
 
-def diagnosis(steps=1000, function="step", expected="shapes.bus.listeners", **env):
-    return leakbook("check", f"{SHAPES}:{function}", "--steps", steps, expected=expected, env=env)
+def diagnosis(steps=1000, function="step", expected="bus.listeners", **env):
+    options = ("--steps", steps, "--python", python_with(*LIBRARIES))
+    return leakbook("check", f"{SHAPES}:{function}", *options, expected=expected, env=env)
+
+
+def bare(**env):
+    """The program's own time."""
+    loop = "import shapes\nfor _ in range(1000): shapes.step()\nimport os; os._exit(0)"
+    return Side([python_with(*LIBRARIES), "-c", loop], env=env, cwd=SHAPES.parent)
 
 
 def python_with(*requirements):
@@ -41,7 +50,7 @@ def python_with(*requirements):
 
 def guppy(**env):
     return Side(
-        [python_with("guppy3==3.2.0", "pandas", "scipy"), HERE / "peers" / "with_guppy.py", SHAPES.parent],
+        [python_with(*LIBRARIES), HERE / "peers" / "with_guppy.py", SHAPES.parent],
         "listeners",
         env,
     )
@@ -141,7 +150,7 @@ def shape_rows(scratch):
         compare(f"`check`, {title}, against guppy3", diagnosis(SHAPE=shape), guppy(SHAPE=shape), "", rounds=1)
     holders = diagnosis(1000, "small_holders", "990 smaller findings", **SMALL)
     compare("`check`, a thousand small holders, against one", holders, diagnosis(**SMALL), "", rounds=1)
-    slow = leakbook("check", f"{SHAPES}:slow", expected="shapes.bus.listeners", env=SMALL)
+    slow = leakbook("check", f"{SHAPES}:slow", expected="bus.listeners", env=SMALL)
     compare("`check`, steps of a second, against 1,000 quick ones", slow, diagnosis(**SMALL), "", rounds=1)
 
 
@@ -185,7 +194,7 @@ def interface_rows(scratch):
         test = "import pytest, shapes\n@pytest.mark.no_leak(steps=1000)\ndef test_cart(): shapes.step()"
         (scratch / "test_cart.py").write_text(test)
         env = {"SCALE": str(records / 250_000), "PYTHONPATH": str(SHAPES.parent)}
-        return Side([BIN / "pytest", "-q"], "shapes.bus.listeners", env, scratch)
+        return Side([BIN / "pytest", "-q"], "bus.listeners", env, scratch)
 
     def explore(records):
         case = {"case_path": str(scratch / f"{records}"), "options": {"steps": 1000}}

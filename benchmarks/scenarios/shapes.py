@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+SHAPE = os.environ.get("SHAPE", "records")
 SCALE = float(os.environ.get("SCALE", 1))
 
 
@@ -55,6 +56,42 @@ def science():
     return pandas, scipy
 
 
+def keyed():
+    return {f"id {number}": Record(number) for number in many(250_000)}
+
+
+def web():
+    import fastapi
+    import pandas
+    import sqlalchemy.orm
+
+    return fastapi, pandas, sqlalchemy
+
+
+def algebra():
+    import sympy
+
+    return sympy
+
+
+def service():
+    """A FastAPI application on SQLAlchemy, which has served requests."""
+    import sqlalchemy
+    from fastapi import FastAPI
+    from fastapi.testclient import TestClient
+
+    app, engine = FastAPI(), sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.StaticPool)
+
+    async def total(order: int) -> dict[str, int]:
+        with engine.connect() as connection:
+            return {"total": connection.scalar(sqlalchemy.select(sqlalchemy.literal(order) * 2))}
+
+    for number in range(200):
+        app.get(f"/orders-{number}/{{order}}")(total)
+    with TestClient(app) as client:
+        return app, [client.get(f"/orders-{number}/7").json() for number in range(200)]
+
+
 def nothing():
     pass
 
@@ -71,13 +108,15 @@ class Cart:
 
 
 bus = Bus()
-heap = globals()[os.environ.get("SHAPE", "records")]()
+heap = globals()[SHAPE]()
 holders = type("Holders", (), {f"queue_{number}": [] for number in range(1000)})
 queues = [each for each in vars(holders).values() if isinstance(each, list)]
 
 
 def step():
     Cart()
+    if SHAPE == "keyed":
+        mixed()
 
 
 def small_holders():
