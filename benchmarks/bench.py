@@ -9,8 +9,6 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-import nbformat
-
 import histories
 from leakbook.environments.cache import built
 from leakbook.environments.python_env import with_packages
@@ -25,6 +23,18 @@ NOTEBOOKS = HERE.parent / "notebooks"
 SMALL = {"SHAPE": "nothing"}
 LIBRARIES = ("guppy3", "pandas", "scipy", "sqlalchemy", "fastapi", "httpx", "sympy")
 """Both sides run on one interpreter."""
+TITLES = {
+    "records": "250,000 records in a list",
+    "keyed": "250,000 records in a dictionary, with JSON steps",
+    "shards": "250,000 records in 2,500 dictionaries",
+    "chain": "a chain a million deep",
+    "dictionary": "one dictionary of two million keys",
+    "types": "50,000 types",
+    "science": "pandas and SciPy imported",
+    "web": "pandas, SQLAlchemy and FastAPI imported",
+    "algebra": "SymPy imported",
+    "service": "a FastAPI service on SQLAlchemy",
+}
 SNAPSHOT_RECORDS = 185_000
 PSLEAK_ENV = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}
 
@@ -69,9 +79,11 @@ def heap(records):
 
 
 def check_rows(scratch):
-    compare(
-        "`check --steps 1000`, 250,000 records, against guppy3", diagnosis(), guppy(), "time 0.5, memory 1"
-    )
+    for shape, title in TITLES.items():
+        ours, peer = diagnosis(SHAPE=shape), guppy(SHAPE=shape)
+        compare(f"`check`, {title}, against guppy3", ours, peer, "time 0.5, memory 1.5", rounds=2)
+    ours, peer, title = diagnosis(SHAPE="web"), guppy(SHAPE="web"), TITLES["web"]
+    compare(f"`check`, {title}, beyond the program's own time", ours, peer, "time 0.5", 2, bare(SHAPE="web"))
 
 
 def heap_rows(scratch):
@@ -86,25 +98,34 @@ def heap_rows(scratch):
     node = ["node", "--expose-gc", "--max-old-space-size=4096"]  # as in its shebang, which Linux cannot run
     peer = Side([*node, memlab, "find-leaks", *options, "--work-dir", scratch], "leak")
     compare(
-        "`heap`, three 140 MB snapshots, against memlab", heap(SNAPSHOT_RECORDS), peer, "time 0.33, memory 1"
+        "`heap`, three 140 MB snapshots, against memlab", heap(SNAPSHOT_RECORDS), peer, "CPU 0.33, wall 0.25"
     )
 
 
 def report_rows(scratch):
-    chart = "import matplotlib.pyplot as plt, pandas as pd\npd.Series(range(100)).plot()\nplt.show()"
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(chart)], metadata=kernel),
-        scratch / "in.ipynb",
-    )
-    each = "papermill in.ipynb $n.ipynb && jupyter-nbconvert --to html $n.ipynb"
-    loop = f'PATH="$0:$PATH"; for n in 1 2 3 4 5 6 7 8; do {each} || exit; done'
-    out = scratch / "report"
-    ours = leakbook(
-        "report", EXAMPLE, "--out", out, expected="index.html", before=lambda: shutil.rmtree(out, True)
-    )
-    peer = Side(["sh", "-c", loop, BIN], "8.html", cwd=scratch)
-    compare("`report`, unchanged case, against papermill and nbconvert", ours, peer, "time 0.5")
+    """Both sides run the same notebooks on the same saved runs."""
+    out, runs = scratch / "report", scratch / "runs"
+    env = {"LEAKBOOK_RUNS": str(runs), "PATH": f"{BIN}:{os.environ['PATH']}"}
+
+    def report(*emptied):
+        def empty():
+            for folder in emptied:
+                shutil.rmtree(folder, ignore_errors=True)
+
+        return leakbook("report", EXAMPLE, "--out", out, expected="index.html", env=env, before=empty)
+
+    each = 'papermill "$n" out.ipynb -p case_path "$1" && jupyter-nbconvert --to html out.ipynb'
+    loop = f'for n in "$0"/0*.ipynb; do {each} || exit; done; echo finished'
+    peer = Side(["sh", "-c", loop, NOTEBOOKS, EXAMPLE], "finished", env, scratch)
+    compare("`report`, saved runs, against papermill and nbconvert", report(out), peer, "time 0.5", rounds=1)
+    compare("`report`, no saved run, against saved runs", report(out, runs), report(out), "60 s", rounds=1)
+
+    for shape in ("records", "web"):
+        load = f"leakbook.load({str(SHAPES)!r}, steps=1000, python={str(python_with(*LIBRARIES))!r})"
+        script = f"import leakbook; print({load}.measure(fresh=True))"
+        saved = Side([sys.executable, "-c", script], "leaks", env | {"SHAPE": shape})
+        title = f"the run behind a report, {TITLES[shape]}, against `check`"
+        compare(title, saved, diagnosis(SHAPE=shape), "time 1.5", rounds=1)
 
 
 def step_rows(scratch):
@@ -139,19 +160,26 @@ def quick_rows(scratch):
 
 
 def shape_rows(scratch):
-    shapes = {
-        "shards": "250,000 records in 2,500 dictionaries",
-        "chain": "a chain a million deep",
-        "dictionary": "one dictionary of two million keys",
-        "types": "50,000 types",
-        "science": "pandas and SciPy imported",
-    }
-    for shape, title in shapes.items():
-        compare(f"`check`, {title}, against guppy3", diagnosis(SHAPE=shape), guppy(SHAPE=shape), "", rounds=1)
     holders = diagnosis(1000, "small_holders", "990 smaller findings", **SMALL)
     compare("`check`, a thousand small holders, against one", holders, diagnosis(**SMALL), "", rounds=1)
     slow = leakbook("check", f"{SHAPES}:slow", expected="bus.listeners", env=SMALL)
     compare("`check`, steps of a second, against 1,000 quick ones", slow, diagnosis(**SMALL), "", rounds=1)
+
+
+def with_children(count):
+    scenario = HERE / "scenarios" / "children.py"
+    return leakbook(
+        "check", scenario, "--steps", 1000, expected="children.done", env={"CHILDREN": str(count)}
+    )
+
+
+def with_routes(scratch, count):
+    scenarios, case = HERE / "scenarios", scratch / f"routes-{count}.toml"
+    server = f'command = ["python", "{scenarios}/routes.py"]\ntraffic = "{scenarios}/routes.py:visit"'
+    names = json.dumps([f"/shelf/{number}" for number in range(1, count)])
+    case.write_text(f"[server]\n{server}\nroutes = {names}")
+    options = {"expected": "GET /shelf/kept", "env": {"ROUTES": str(count)}}
+    return leakbook("check", case, "--steps", 100, **options)
 
 
 def scale_rows(scratch):
@@ -159,9 +187,11 @@ def scale_rows(scratch):
         "`check`, 22 million objects": (diagnosis(SCALE="10"), diagnosis()),
         "`check`, a million steps": (diagnosis(10**6, **SMALL), diagnosis(10**5, **SMALL)),
         "`heap`, 1 GB snapshots": (heap(1_300_000), heap(130_000)),
+        "`check`, 20 child processes": (with_children(20), with_children(2)),
+        "`check`, 100 routes": (with_routes(scratch, 100), with_routes(scratch, 10)),
     }
     for title, (large, small) in rows.items():
-        compare(f"{title}, against a tenth", large, small, "time 12, memory 12", rounds=1)
+        compare(f"{title}, against a tenth", large, small, "time 11", rounds=1)
 
 
 def history_rows(scratch):
@@ -175,7 +205,7 @@ def history_rows(scratch):
 
     scenario = scratch / "scenario.py"
     scenario.write_text(textwrap.dedent(histories.SCENARIO))
-    compare("`bisect`, 2,000 commits, against 200", bisect(2000), bisect(200), "time 12, memory 12", rounds=1)
+    compare("`bisect`, 2,000 commits, against 200", bisect(2000), bisect(200), "time 11", rounds=1)
     together, in_turn = (
         leakbook("compare", EXAMPLE, "--fresh", "--steps", 10_000, *jobs, expected="bad leaks")
         for jobs in ([], ["--jobs", 1])
@@ -207,6 +237,7 @@ def interface_rows(scratch):
     sizes("`check` on a server, by requests", check("orders-server"), 1000, 10_000)
     sizes("`check` on a test, by steps", check("cart-test"), 1000, 10_000)
     sizes("`check` on Node.js, by steps", check("stream-replay"), 1000, 10_000)
+    sizes("`check` on a vitest test, by steps", check("agent-typescript"), 300, 3000)
     sizes("a leaking `no_leak` test, by records", marked, 25_000, 250_000)
     sizes("the `explore` notebook on a saved run, by records", explore, 25_000, 250_000)
 

@@ -51,9 +51,17 @@ def cost(side):
     return usage.ru_utime + usage.ru_stime, wall, max(peak, usage.ru_maxrss * 1024)
 
 
-def compare(title, ours, theirs, target, rounds=3):
-    """One row of the table. The first round only fills caches."""
+def beyond(spent, base):
+    """Memory is left as it is."""
+    return spent[0] - base[0], spent[1] - base[1], spent[2]
+
+
+def compare(title, ours, theirs, target, rounds=3, common=None):
+    """One row of the table. The first round only fills caches. What `common` takes is left out of both."""
     pairs = [(cost(ours), cost(theirs)) for _ in range(rounds + 1)][1:]
+    if common:
+        base = cost(common)
+        pairs = [(beyond(one, base), beyond(other, base)) for one, other in pairs]
     ratios = [f"{median(a[part] / b[part] for a, b in pairs):.2f}" for part in range(3)]
     walls = [f"{median(pair[side][1] for pair in pairs):.2f} s" for side in range(2)]
     print("| " + " | ".join([title, *ratios, *walls, target]) + " |", flush=True)

@@ -53,15 +53,21 @@ class Investigation(Subject):
 
     def run(self, variant: str | None = None, *, fresh: bool = False, **options: Any) -> Run:
         """A saved run with its capture and snapshots, measured only if there is none or it is out of date."""
-        return runner.run_variant(
-            replace(self, reuse=Reuse(fresh=True)) if fresh else self, variant, **options
-        )
+        run = self.page_run(variant, fresh=fresh, **options)
+        if run.is_heap_partial:  # any question may be put to this run's heap
+            return self.page_run(variant, fresh=fresh, **options | {"whole_heap": True})
+        return run
+
+    def page_run(self, variant: str | None = None, *, fresh: bool = False, **options: Any) -> Run:
+        """As much of a run as a page needs."""
+        subject = replace(self, reuse=Reuse(fresh=True)) if fresh else self
+        return runner.run_variant(subject, variant, **options)
 
     def measure(self, variant: str | None = None, *, fresh: bool = False, **options: Any) -> VerdictView:
         """Is there a leak?"""
         from leakbook.views.measurement import VerdictView
 
-        run = self.run(variant, fresh=fresh, **options)
+        run = self.page_run(variant, fresh=fresh, **options)
         return VerdictView(run, self.check_command(run))
 
     def reference(self) -> VerdictView | None:
@@ -72,13 +78,13 @@ class Investigation(Subject):
         """What grows?"""
         from leakbook.views.growth import GrowthView
 
-        return GrowthView(self.run(variant))
+        return GrowthView(self.page_run(variant))
 
     def explain(self, variant: str | None = None) -> RootCauseView:
         """Who holds it?"""
         from leakbook.views.root_cause import RootCauseView
 
-        run, roots = self.run(variant), import_roots(project_root(self.case.folder))
+        run, roots = self.page_run(variant), import_roots(project_root(self.case.folder))
         command, capture = self.check_command(run, "--json"), run.folder and run.folder / CAPTURE
         return RootCauseView(run, command, capture, roots, self.release_commands(run))
 

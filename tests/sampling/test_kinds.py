@@ -186,3 +186,39 @@ def test_the_space_that_a_late_thread_reserves_is_not_mapped_memory(tmp_path):
     run = leakbook.load(write(tmp_path / "late.py", source), steps=1000, stress=True).check()
     assert run.samples["threads"][-1] - run.samples["threads"][0] == 3
     assert run.samples["mapped"][-1] - run.samples["mapped"][0] < 10**6
+
+
+def test_functions_with_state_are_read_though_the_rest_are_left_out(tmp_path):
+    source = """
+        def remember(seen=[]):
+            seen.append(bytearray(300))
+
+        def note(*, notes={}):
+            notes[len(notes)] = bytearray(300)
+
+        def count():
+            count.calls.append(bytearray(300))
+
+        count.calls = []
+
+        def step():
+            remember(), note(), count()
+    """
+    result = leakbook.load(write(tmp_path / "stateful.py", source), steps=300).check().result
+    assert sorted(each.holder.split(".")[1] for each in result.findings) == ["count", "note", "remember"]
+
+
+def test_a_page_reads_the_end_of_a_large_heap_and_a_question_gets_all_of_it(tmp_path):
+    source = """
+        stock, sold = [bytearray(2000) for _ in range(30_000)], []
+
+        def step():
+            sold.append(bytearray(300))
+    """
+    case = leakbook.load(write(tmp_path / "large.py", source), steps=300)
+    page, whole = case.measure().run, case.run()
+    counts = [next(each for each in run.census if each.name == "bytearray") for run in (page, whole)]
+    assert (page.is_heap_partial, whole.is_heap_partial) == (True, False)
+    assert counts[0].before < 30_000 < counts[1].before
+    assert counts[0].after - counts[0].before == page.census_steps
+    assert page.result.findings[0].holder == whole.result.findings[0].holder == "large.sold"

@@ -1,5 +1,6 @@
 """The `leakbook` command. Each subcommand is the `command` of the module of its name."""
 
+import gc
 import io
 import json
 import os
@@ -18,6 +19,8 @@ from leakbook.errors import LeakbookError
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Most of a command's objects come from its imports, and are no garbage."""
 
 
 class Commands(click.Group):
@@ -43,6 +46,8 @@ def commands() -> None:
 def main() -> None:
     """Status 1 means a leak, so no failure may end with it."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    os.putenv("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin. Programs get os.environ.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     for name in LAUNCH_VARIABLES:  # in JupyterLab's terminal, a command goes by its own working folder
         os.environ.pop(name, None)
     try:

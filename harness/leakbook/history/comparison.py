@@ -32,8 +32,10 @@ def compare(
     steps = plan.steps or max(
         1, min(CENSUS_STEPS, *(run.result.steps or CENSUS_STEPS for run in runs.values()))
     )
-    counting = [replace(spec, plan=replace(plan, steps=steps)) for spec in specs if spec.name in runs]
-    counted = list(runs.values()) if plan.steps else scheduler.measure(counting)
+    is_partial = any(run.is_heap_partial for run in runs.values())
+    census_plan = replace(plan, steps=steps, whole_heap=is_partial or not plan.steps)
+    counting = [replace(spec, plan=census_plan) for spec in specs if spec.name in runs]
+    counted = list(runs.values()) if census_plan == plan else scheduler.measure(counting)
     censuses = {run.variant: run for run in counted if isinstance(run, Run) and run.census}
     reasons = {name: redacted(str(why)) for name, why in failures.items()}
     return Comparison(runs, reasons, steps, type_rows(censuses), leak_rows(runs))

@@ -20,6 +20,8 @@ class Plan:
     """Use the stock allocator, as deployed programs do."""
     profile: bool = False
     """Keep heap snapshots and a profiler capture whatever the verdict, as the notebooks need."""
+    whole_heap: bool = False
+    """Even a large heap is read whole for those snapshots."""
     accept: tuple[str, ...] = ()
     budget: float = 0.0
 
@@ -70,6 +72,8 @@ class Run:
     curve_steps: int = 0
     census: tuple[TypeCount, ...] = ()
     census_steps: int = 0
+    is_heap_partial: bool = False
+    """Of its large containers, the snapshots and the census have only the end."""
     inputs: dict[str, str] = field(default_factory=dict)
     """A signature for each file and package folder that the run used. It holds private paths."""
     folder: Path | None = None

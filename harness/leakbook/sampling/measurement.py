@@ -26,6 +26,7 @@ from leakbook.sampling.experiments.routes import route_trial
 from leakbook.sampling.experiments.sequence import Experiments
 from leakbook.sampling.experiments.uncollected import Peak, uncollected_peak
 from leakbook.sampling.explainer import Explainer, Request
+from leakbook.sampling.planning import keeps_whole_heap
 from leakbook.sampling.profile import CAPTURE, profile
 from leakbook.sampling.session import USABLE_SHARE, Limits, Session
 from leakbook.sampling.stopping import StoppingRule
@@ -133,8 +134,11 @@ class Measurement:
         if folder:
             if not explainer.snapshots and session.room() >= 3:
                 steps = min(CENSUS_STEPS, CENSUS_SECONDS / session.step_seconds, session.room() / 3)
-                explainer.compare(Request(math.ceil(steps), whole=True))
-            run = replace(run, census=explainer.save(folder), census_steps=explainer.steps)
+                explainer.compare(Request(math.ceil(steps), whole=keeps_whole_heap(session)))
+            is_partial = bool(explainer.snapshots and explainer.snapshots.left_out)
+            run = replace(
+                run, census=explainer.save(folder), census_steps=explainer.steps, is_heap_partial=is_partial
+            )
         self.description = session.inspector.describe()
         routes = route_trial(self.workload, self.description.files)
         experiments = Experiments(self.process, explainer, self.new_session, self.spelling, routes)

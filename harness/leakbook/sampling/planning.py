@@ -35,6 +35,13 @@ STALE_SHARE, SKIPPED_SHARE = 0.3, 0.8
 BYTES_PER_OBJECT, SECONDS_PER_OBJECT = 100, 8e-6
 """To foresee what a pair of snapshots costs by now."""
 SNAPSHOT_GRACE_SECONDS = 20.0
+LARGE_HEAP_BYTES = 50_000_000
+"""At the start. Reading more than this whole would take most of a report's time."""
+
+
+def keeps_whole_heap(session: Session) -> bool:
+    is_small = session.samples[column.LIVE][0] < LARGE_HEAP_BYTES
+    return session.plan.profile and (session.plan.whole_heap or is_small)
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,9 @@ class ExplanationPlanner:
 
     def next_request(self, evidence: Evidence, ruling: Ruling) -> Request | None:
         seen, steps = evidence.attribution, self.traced_steps(evidence.attribution)
-        usual = Request(steps, whole=seen.plan.profile, descriptors=seen.resources["fds"].rise > 0)
+        usual = Request(
+            steps, whole=keeps_whole_heap(self.session), descriptors=seen.resources["fds"].rise > 0
+        )
         if steps < 1 or len(self.history) >= MOST_EXPLANATIONS:
             return None
         if evidence.is_enough_to_accuse and seen.live.rising:

@@ -11,7 +11,7 @@ from leakbook.model.units import amount, signed
 from leakbook.render.blocks import NOTHING, Answer, Block, Group, Paragraph, Table, View, frame
 from leakbook.render.inline import code, counted, listed
 from leakbook.render.series import has_steps, per, rate, unit_of
-from leakbook.views.measurement import heap_plot, is_bounded, live_plot, verdict_answer
+from leakbook.views.measurement import PARTIAL_HEAP, heap_plot, is_bounded, live_plot, verdict_answer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,6 +128,7 @@ class GrowthView(View):
             "The heap snapshot is taken at a different step from the last sample, so its totals differ from "
             "the counts above. Compare the rates."
         )
+        caveat += f" {PARTIAL_HEAP}" * self.run.is_heap_partial
         columns = ["Type", per(self.run).capitalize(), "In the snapshot"]
         return Group(Table(columns, rows, most=15), Paragraph(caveat))
 

@@ -25,6 +25,11 @@ def subject(run: Run) -> str:
     return "The code" if run.variant == "current" else f"Variant {code(run.variant)}"
 
 
+PARTIAL_HEAP = (
+    "Large containers were read only at their end, so totals are too low, though changes are right."
+)
+
+
 def verdict_words(result: Result) -> str:
     return result.verdict.replace("-", " ")
 
@@ -208,6 +213,8 @@ class CensusView(View):
         )
         if changed and is_bounded(self.run.result):
             lead += " That growth has a bound."
+        if self.run.is_heap_partial:
+            lead += f" {PARTIAL_HEAP}"
         shown = changed or sorted(census, key=lambda each: -each.bytes_after)[:5]
         rows = [
             [code(each.name), f"{each.before:,}", f"{each.after:,}", signed(each.after - each.before)]

@@ -4,7 +4,6 @@ from leakbook.case.settings import Case, ServerSettings
 from leakbook.model.contracts import Workload
 from leakbook.workloads.load import Load, Requests
 from leakbook.workloads.node_tests import NodeTests
-from leakbook.workloads.openapi.sender import Described
 from leakbook.workloads.routes.relayed import Tool
 from leakbook.workloads.routes.traffic import Traffic
 from leakbook.workloads.scenario import Scenario
@@ -28,6 +27,8 @@ def load_for(case: Case, server: ServerSettings) -> Load:
     if server.traffic:
         return Traffic(*case.step_in(server.traffic), server.routes, server.status, server.concurrency)
     if server.openapi:
+        from leakbook.workloads.openapi.sender import Described
+
         source = server.openapi_path or case.path(server.openapi)
         return Described(source, server.methods, server.headers, server.concurrency, case.folder)
     request = (server.path, server.method, server.headers, server.body)

@@ -199,7 +199,7 @@ class Agent:
         walk = self.walk = Walk(None if whole else self.bulk)
         with self.meters.everything_visible() as young:
             walk.run(self.steps, self.meters, young)
-        walk.write(path)
+        walk.write(path, every_type=last)
         if not last:
             self.release_walk()
 

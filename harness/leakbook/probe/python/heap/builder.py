@@ -39,8 +39,8 @@ class GraphBuilder:
     def enqueue(self, objects: Iterable[Any]) -> None:
         seen, pending = self.seen, self.pending
         for each in objects:
-            if id(each) not in seen:
-                seen.add(id(each))
+            if (address := id(each)) not in seen:
+                seen.add(address)
                 pending[id(type(each))].append(each)
 
     def link(self, source: int, targets: list[Any], labels: Iterable[int] | int, rank: int = NAMED) -> None:

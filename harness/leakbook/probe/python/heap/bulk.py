@@ -6,6 +6,8 @@ may not be the very entries that were added, but they are as many, and of the sa
 
 from __future__ import annotations
 
+from array import array
+
 LARGE_HEAP = 300_000
 ENTRIES_READ = 64
 LARGE_IN_LARGE_HEAP, LARGE_IN_SMALL_HEAP = 200, 20_000
@@ -15,6 +17,8 @@ class Bulk:
     def __init__(self) -> None:
         self.skipped: dict[int, int] = {}
         """How many leading entries are left out, by the container's address."""
+        self.inert = array("Q")
+        """The addresses of the functions that are left out."""
         self.large = LARGE_IN_SMALL_HEAP
         self.is_first = False
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from array import array
 from collections.abc import Iterable
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 NAMED, STACK, GUESSED = range(3)
@@ -45,11 +45,18 @@ class Columns:
     def kind(self, name: str, role: str, own: bool, file: str = "", line: int = 0) -> int:
         return self.kinds.setdefault((name, role, own, file, line), len(self.kinds))
 
-    def add_nodes(self, nodes: list[Any], kinds: Iterable[int], sizes: Iterable[int], entries: Any) -> None:
-        self.arrays["address"].extend(map(id, nodes))
-        self.arrays["kind"].extend(kinds)
-        self.arrays["size"].extend(sizes)
-        self.arrays["entries"].extend(entries or repeat(0, len(nodes)))
+    def append(self, name: str, values: Iterable[int] | int, count: int = 0) -> None:
+        """A single value is repeated `count` times, which is far quicker than to iterate."""
+        column = self.arrays[name]
+        column.extend(array(column.typecode, [values]) * count if isinstance(values, int) else values)
+
+    def add_nodes(
+        self, nodes: list[Any], kinds: Iterable[int] | int, sizes: Iterable[int], entries: Any
+    ) -> None:
+        self.append("address", map(id, nodes))
+        self.append("kind", kinds, len(nodes))
+        self.append("size", sizes)
+        self.append("entries", entries or 0, len(nodes))
 
     def add_edges(
         self,
@@ -60,11 +67,11 @@ class Columns:
         rank: int,
     ) -> None:
         """Each source takes the next so many targets."""
-        self.arrays["run_source"].extend(sources)
-        self.arrays["run_length"].extend(lengths)
-        self.arrays["run_rank"].extend(repeat(rank, len(lengths)))
-        self.arrays["target"].extend(targets)
-        self.arrays["label"].extend(repeat(labels, sum(lengths)) if isinstance(labels, int) else labels)
+        self.append("run_source", sources)
+        self.append("run_length", lengths)
+        self.append("run_rank", rank, len(lengths))
+        self.append("target", targets)
+        self.append("label", labels, sum(lengths))
 
     def write(self, path: str, **header: Any) -> None:
         layout = [(name, column.typecode, len(column)) for name, column in self.arrays.items()]

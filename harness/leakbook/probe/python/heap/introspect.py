@@ -60,7 +60,11 @@ def lineage(cls: type) -> tuple[type, ...]:
 
 
 def is_a(cls: type, *bases: Any) -> bool:
-    return any(ancestor is base for ancestor in lineage(cls) for base in bases)
+    for ancestor in lineage(cls):  # `in` would call a metaclass's __eq__
+        for base in bases:
+            if ancestor is base:
+                return True
+    return False
 
 
 def class_namespace(cls: type) -> dict[str, Any]:

@@ -6,7 +6,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
+from itertools import chain, compress, repeat
+from operator import attrgetter, is_, not_
 from types import CodeType, FunctionType
+from typing import Any
 
 from .introspect import file_of, is_standard_file, namespace
 
@@ -23,26 +26,26 @@ class Literals:
         self.generated: set[str] = set()
         """The names in code that `exec` compiled, which a template may have filled with values."""
         self.files = set(filter(None, map(file_of, list(sys.modules))))
-        for code in (*codes, *own_module_code()):
-            if code.co_filename.endswith(".py") or is_standard_file(code.co_filename):
-                self.files.add(code.co_filename)
-                self.add(code)
-            else:
-                self.generated.update(code.co_names)
+        codes = [*codes, *own_module_code()]
+        names = list(map(attrgetter("co_filename"), codes))
+        sources = {name for name in set(names) if name.endswith(".py") or is_standard_file(name)}
+        is_source = list(map(sources.__contains__, names))
+        self.files |= sources
+        self.add(list(compress(codes, is_source)))
+        self.generated.update(*map(attrgetter("co_names"), compress(codes, map(not_, is_source))))
         if "__main__" in sys.modules and not file_of("__main__"):
             self.add_interactive(functions)
 
-    def add(self, code: CodeType) -> None:
-        pending: list[object] = [code]
-        while pending:
-            constant = pending.pop()
-            if type(constant) is str:
-                self.strings.add(constant)
-            elif type(constant) is CodeType:
-                self.strings.update(constant.co_names)
-                pending.extend(constant.co_consts)
-            elif type(constant) is tuple or type(constant) is frozenset:
-                pending.extend(constant)
+    def add(self, constants: list[Any]) -> None:
+        """A level of nesting at a time, so that the loops run in C."""
+        while constants:
+            kinds = list(map(type, constants))
+            strings, codes, tuples, sets = (
+                list(compress(constants, map(is_, kinds, repeat(kind))))
+                for kind in (str, CodeType, tuple, frozenset)
+            )
+            self.strings.update(strings, *map(attrgetter("co_names"), codes))
+            constants = list(chain(*map(attrgetter("co_consts"), codes), *tuples, *sets))
 
     def add_interactive(self, functions: Iterable[FunctionType]) -> None:
         """What was typed at a prompt, or given with -c, is source though it is in no file."""

@@ -102,7 +102,7 @@ class Reader:
                 self.link_slot(objects, *slot)
             if self.collected:
                 self.link_the_rest(objects)
-        kinds = map(self.frame_kind, objects) if self.role == "frame" else repeat(self.kind, len(objects))
+        kinds = map(self.frame_kind, objects) if self.role == "frame" else self.kind
         self.graph.columns.add_nodes(objects, kinds, self.sizes(objects, entries), entries)
 
     def sizes(self, objects: list[Any], entries: list[int] | None) -> list[int]:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import contextvars
 import gc
 import sys
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import compress
-from operator import not_
+from itertools import chain, compress, filterfalse, repeat
+from operator import attrgetter, is_, not_
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -22,7 +23,8 @@ from . import columns
 from .builder import GraphBuilder
 from .bulk import Bulk
 from .columns import NAMED, STACK, flatten
-from .introspect import is_named_in_python, of_type, undisturbed
+from .inert import inert_functions
+from .introspect import is_named_in_python, namespaces, of_type, undisturbed
 from .literals import Literals
 from .readers import Reader
 from .roots import named_roots, running_roots
@@ -42,6 +44,7 @@ class Walk:
         self.graph = GraphBuilder(bulk)
         self.by_type: defaultdict[int, list[Any]] = defaultdict(list)
         self.readers: dict[int, Reader] = {}
+        self.inert: list[FunctionType] = []
 
     def run(self, steps: Steps, meters: Meters, young: list[Any]) -> None:
         """`young` is what was made since the heap was last frozen."""
@@ -50,7 +53,8 @@ class Walk:
             everything = gc.get_objects()
             if bulk := self.graph.bulk:
                 bulk.begin(len(everything))
-                self.graph.seen.add(id(bulk.skipped))
+                self.graph.seen.update(map(id, (bulk.skipped, bulk.inert)))
+                self.leave_out_inert_functions(bulk, everything, young)
             self.link_roots(steps, meters)
             self.drain(MOST_WAVES)
             if not self.graph.left_out:
@@ -62,6 +66,17 @@ class Walk:
         tables = [vars(self), vars(self.graph), vars(self.graph.columns), self.graph.columns.arrays]
         ours = [young, tables, *tables, *flatten(table.values() for table in tables)]
         self.graph.seen.update(map(id, ours))
+
+    def leave_out_inert_functions(self, bulk: Bulk, everything: list[Any], young: list[Any]) -> None:
+        """The same ones in both snapshots, unless one has died and a new object has its address."""
+        functions = list(compress(everything, map(is_, map(type, everything), repeat(FunctionType))))
+        if bulk.is_first:
+            bulk.inert = array("Q", map(id, inert_functions(functions, young)))
+        wanted = set(bulk.inert).difference(map(id, young))
+        self.inert = list(compress(functions, map(wanted.__contains__, map(id, functions))))
+        closures = list(filter(None, map(attrgetter("__closure__"), self.inert)))
+        parts = filterfalse(len, namespaces(self.inert)), closures, flatten(closures)
+        self.graph.seen.update(map(id, chain(self.inert, *parts)))
 
     def link_roots(self, steps: Steps, meters: Meters) -> None:
         graph = self.graph
@@ -100,6 +115,7 @@ class Walk:
             vars(part).clear()
         self.readers.clear()
         self.by_type.clear()
+        self.inert = []
 
     def objects_at(self, addresses: set[int]) -> dict[int, Any]:
         everything = flatten(self.by_type.values())
@@ -107,10 +123,14 @@ class Walk:
             id(each): each for each in compress(everything, map(addresses.__contains__, map(id, everything)))
         }
 
-    def write(self, path: str) -> None:
-        """A key is named only if it is a literal. Other names that may be made up are listed as doubtful."""
+    def write(self, path: str, *, every_type: bool) -> None:
+        """A key is named only if it is a literal. Other names that may be made up are listed as doubtful.
+
+        A type with no object in the graph is needed only to tell what a traced block is.
+        """
         graph = self.graph
-        literals = Literals(self.by_type[id(CodeType)], self.by_type[id(FunctionType)])
+        codes = [*self.by_type[id(CodeType)], *map(attrgetter("__code__"), self.inert)]
+        literals = Literals(codes, [*self.by_type[id(FunctionType)], *self.inert])
         shown = {
             id(key): f"[{key!r}]" for key in filter(literals.strings.__contains__, self.by_type[id(str)])
         }
@@ -121,7 +141,7 @@ class Walk:
             if type(name) is str and name in plausible:
                 shown[label] = f".{name}" if label & 7 == columns.ATTRIBUTE else f"context variable {name}"
                 doubtful.add(name)
-        classes = all_types()
+        classes = all_types() if every_type else [reader.cls for reader in self.readers.values()]
         doubtful.update(of_type(cls, "__name__") for cls in classes if is_named_in_python(cls))
         graph.columns.write(
             path,
