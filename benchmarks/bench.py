@@ -160,7 +160,7 @@ def quick_rows(scratch):
 
 
 def shape_rows(scratch):
-    holders = diagnosis(1000, "small_holders", "990 smaller findings", **SMALL)
+    holders = diagnosis(1000, "small_holders", "queue.append", **SMALL)
     compare("`check`, a thousand small holders, against one", holders, diagnosis(**SMALL), "", rounds=1)
     slow = leakbook("check", f"{SHAPES}:slow", expected="bus.listeners", env=SMALL)
     compare("`check`, steps of a second, against 1,000 quick ones", slow, diagnosis(**SMALL), "", rounds=1)
@@ -200,7 +200,13 @@ def history_rows(scratch):
         hashes = histories.make_history(repo := scratch / f"repo-{count}", commits)
         ends = ["--good", hashes[0], "--bad", "main"]
         return leakbook(
-            "bisect", scenario, "--repo", repo, *ends, "--fresh", expected=f"BAD  {hashes[guilty]}"
+            "bisect",
+            scenario,
+            "--repo",
+            repo,
+            *ends,
+            "--fresh",
+            expected=f"{hashes[guilty][:8]}  confirmation  bad",
         )
 
     scenario = scratch / "scenario.py"
