@@ -7,6 +7,7 @@ import pytest
 
 import leakbook
 from leakbook.analysis.verdict.thresholds import COARSE_STEPS
+from leakbook.errors import CaseError
 from leakbook.probe.python import linux
 from platforms import PLATFORMS
 from support import REPOSITORY, conda, long, need, write
@@ -222,3 +223,6 @@ def test_a_page_reads_the_end_of_a_large_heap_and_a_question_gets_all_of_it(tmp_
     assert counts[0].before < 30_000 < counts[1].before
     assert counts[0].after - counts[0].before == page.census_steps
     assert page.result.findings[0].holder == whole.result.findings[0].holder == "large.sold"
+    assert leakbook.open_heap(whole).retained("large.stock").holdings[0].bytes > 30_000 * 2000
+    with pytest.raises(CaseError, match="only the end of each large container"):
+        leakbook.open_heap(page.folder)
