@@ -58,10 +58,21 @@ class RegressionTest:
         return [name for name, passed in self.passed[run.variant].items() if not passed]
 
 
-def suspect_and_fix(subject: Subject) -> tuple[Run, Run | None]:
-    names = [subject.case.default_variant, *filter(None, [subject.fixed_variant])]
-    before, *after = Scheduler(subject).run_all([partial(run_variant, variant=name) for name in names])
+def tested_variants(subject: Subject) -> list[str]:
+    return [subject.case.default_variant, *filter(None, [subject.fixed_variant])]
+
+
+def suspect_and_fix(subject: Subject, jobs: int | None = None) -> tuple[Run, Run | None]:
+    tasks = [partial(run_variant, variant=name) for name in tested_variants(subject)]
+    before, *after = Scheduler(subject, jobs).run_all(tasks)
     return before, after[0] if after else None
+
+
+def outcomes_on(subject: Subject, variant: str) -> dict[str, bool]:
+    """One task for a scheduler. It waits for the runs that the test is written from."""
+    (before, after), suite = suspect_and_fix(subject, jobs=1), NodeSuite.of(subject)
+    run = after if after and after.variant == variant else before
+    return outcomes(subject, source_of_test(subject, before, after, suite), run, suite)
 
 
 def run_regression_test(subject: Subject, before: Run, after: Run | None) -> RegressionTest:

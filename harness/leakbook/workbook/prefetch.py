@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from functools import partial
 
 from leakbook.case.subject import Subject
-from leakbook.phases.fix import try_fix
+from leakbook.phases.regression import outcomes_on, tested_variants
 from leakbook.phases.stress import stress_tasks
 from leakbook.sampling.runner import run_variant
 from leakbook.sampling.scheduler import Scheduler, Task
@@ -22,6 +22,8 @@ def tasks_for(subject: Subject, phases: Set[str]) -> list[Task[object]]:
     tasks: list[Task[object]] = [partial(run_variant, variant=name) for name in variants]
     if phases & {"stress", "pull_request"}:
         tasks += stress_tasks(subject).values()
+    if phases & {"fix", "pull_request"}:
+        tasks += [partial(outcomes_on, variant=name) for name in tested_variants(subject)]
     return tasks
 
 
@@ -34,5 +36,3 @@ def prefetch(subjects: Mapping[str, Subject]) -> None:
     for subject in distinct:
         phases = {phase for phase, each in subjects.items() if each == subject}
         Scheduler(subject).run_all(tasks_for(subject, phases))
-        if phases & {"fix", "pull_request"}:
-            try_fix(subject)
