@@ -21,7 +21,7 @@ SHAPES = HERE / "scenarios" / "shapes.py"
 EXAMPLE = HERE.parent / "data" / "cases" / "agent-terminate"
 NOTEBOOKS = HERE.parent / "notebooks"
 SMALL = {"SHAPE": "nothing"}
-LIBRARIES = ("guppy3", "pandas", "scipy", "sqlalchemy", "fastapi", "httpx", "sympy")
+LIBRARIES = ("guppy3==3.2.0", "pandas", "scipy", "sqlalchemy", "fastapi", "httpx", "sympy")
 """Both sides run on one interpreter."""
 TITLES = {
     "records": "250,000 records in a list",
