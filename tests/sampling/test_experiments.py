@@ -75,6 +75,22 @@ def test_only_a_timer_that_evicts_is_excused(tmp_path):
     assert checked(tmp_path, source, name="scenario.mjs")["verdict"] == "no-leak"
     waiting = checked(tmp_path, source.replace("// also: ", ""), name="scenario.mjs")
     assert holders(waiting["findings"]) == ["timer wait in scenario.mjs"]
+    assert "function wait" in waiting["findings"][0]["stored_at"]["source"]
+
+
+def test_each_timer_of_one_function_gets_its_own_line(tmp_path):
+    source = """
+        function poll() {}
+        export function step() {
+          setTimeout(function retry() {}, 60_000);
+          setTimeout(() => {}, 60_000);
+          setInterval(poll, 60_000);
+          setTimeout(function giveUp() {}, 60_000);
+        }
+    """
+    findings = checked(tmp_path, source, name="scenario.mjs")["findings"]
+    lines = {each["holder"].split()[1]: each["stored_at"]["line"] - 2 for each in findings}
+    assert lines == {"retry": 1, "callback": 2, "poll": 3, "giveUp": 4}
 
 
 def test_a_list_inside_an_entry_that_is_kept_fresh_leaks(tmp_path):

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from leakbook.model.graph import HeapGraph, Kind, lookup
+from leakbook.model.graph import ROOT, Column, HeapGraph, Kind, lookup
 from leakbook.model.results import Frame, Stack
 from leakbook.runtimes.v8.dump import Dump
 from leakbook.runtimes.v8.locations import NO_FILE, PROBE_FOLDER, script_path
@@ -26,6 +26,7 @@ LITERALS = {
 }
 ALIASES = {"addListener": "on|addListener"}
 ANY_CALL = r"[\w$\])]\("
+UNNAMED_FUNCTION = r"=>|\bfunction\s*\("
 
 
 def making(kind: Kind) -> str:
@@ -36,6 +37,12 @@ def making(kind: Kind) -> str:
 def calling(function: str) -> str:
     name = re.split(r"[. ]", function)[-1]
     return rf"(?<![\w$])(?:{ALIASES.get(name) or re.escape(name)})\s*(?:\?\.)?[(<`]" if name else ANY_CALL
+
+
+def passing(timer_label: str) -> str:
+    """What shows the timer's callback in a line."""
+    name = timer_label.split()[1]
+    return UNNAMED_FUNCTION if name == "callback" else rf"(?<![\w$]){re.escape(name)}(?![\w$])"
 
 
 def indent(text: str) -> int:
@@ -87,14 +94,19 @@ class Allocations:
                 self.calls[node] = function, caller
                 pending.append((node, children))
 
-    def read_frame(self, function: int, sign: str) -> Frame:
-        """The function's first line that shows the sign, or failing that its first call."""
+    def read_frame(self, function: int, sign: str, detail: str) -> Frame:
+        """The function's first line that shows the sign, with the detail if one does. Else its first call."""
         start = self.sources.locate(*self.functions[function])
         lines = self.body(start.path, start.line, start.column)
-        found = (number for pattern in (sign, ANY_CALL) for number, text in lines if re.search(pattern, text))
+        found = (
+            number
+            for patterns in ((sign, detail), (sign,), (ANY_CALL,))
+            for number, text in lines
+            if all(re.search(pattern, text) for pattern in patterns)
+        )
         return replace(self.sources.frame_at(replace(start, line=next(found, start.line))), inferred=True)
 
-    def stack(self, node: int, kind: Kind) -> Stack:
+    def stack(self, node: int, kind: Kind, detail: str) -> Stack:
         frames: list[Frame] = []
         sign = making(kind)
         while node in self.calls:
@@ -103,11 +115,22 @@ class Allocations:
             if PROBE_FOLDER in path:  # what it asked of the runtime is none of the program's doing
                 return tuple(frames) if any(frame.origin != "runtime" for frame in frames) else ()
             if path != NO_FILE:
-                frames.append(self.frame(function, sign))
+                frames.append(self.frame(function, sign, detail))
                 name = self.sources.locate(*self.functions[function]).function
             if path != NO_FILE or re.fullmatch(r"[\w.]+", name):
                 sign = calling(name) + ("" if frames else f"|{sign}")
         return tuple(frames)
+
+
+def what_was_made(graph: HeapGraph) -> tuple[list[tuple[Kind, str]], Column]:
+    """Kinds with a detail, and each node's. Timers go by callback, as one function may start several."""
+    made, numbers = [(kind, "") for kind in graph.kinds], graph.kind.astype(np.int64)
+    roots = np.flatnonzero(graph.source == ROOT)
+    for label, text in enumerate(graph.labels):
+        if text.startswith("timer ") and len(timers := graph.target[roots[graph.label[roots] == label]]):
+            numbers[timers] = len(made)
+            made.append((graph.kind_of(int(timers[0])), passing(text)))
+    return made, numbers
 
 
 def with_allocations(graph: HeapGraph, dump: Dump, sources: MappedSources) -> HeapGraph:
@@ -116,12 +139,10 @@ def with_allocations(graph: HeapGraph, dump: Dump, sources: MappedSources) -> He
     traced, nodes = traced[nodes >= 0], nodes[nodes >= 0]
     if not len(nodes):
         return graph
-    allocations = Allocations(dump, sources)
-    sites, site = np.unique(
-        dump.trace[traced].astype(np.int64) << 32 | graph.kind[nodes], return_inverse=True
-    )
+    allocations, (made, which) = Allocations(dump, sources), what_was_made(graph)
+    sites, site = np.unique(dump.trace[traced].astype(np.int64) << 32 | which[nodes], return_inverse=True)
     numbers: dict[Stack, int] = {(): -1}
-    stacks = (allocations.stack(each >> 32, graph.kinds[each & 0xFFFFFFFF]) for each in sites.tolist())
+    stacks = (allocations.stack(each >> 32, *made[each & 0xFFFFFFFF]) for each in sites.tolist())
     stack, size = graph.stack.copy(), graph.traced.copy()
     stack[nodes] = np.array([numbers.setdefault(each, len(numbers) - 1) for each in stacks])[site]
     size[nodes] = graph.size[nodes]
