@@ -51,6 +51,7 @@ BOOKKEEPING = """
     async def test_asyncio(narrow):
         await asyncio.sleep(0)
 
+    @pytest.mark.no_leak(steps=1500)  # its first 300 loops still gain a kilobyte now and then
     @pytest.mark.anyio
     async def test_anyio(narrow):
         await asyncio.sleep(0)
