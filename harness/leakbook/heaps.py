@@ -165,10 +165,11 @@ class Heap:
         return (self.growth().holdings or self.biggest().holdings)[0]
 
 
-def whole_snapshots(folder: Path) -> list[Path]:
+def whole_snapshots(folder: Path, source: str | Path | Run) -> list[Path]:
     from leakbook.store.runs import load
 
-    if (run := load(folder)) and run.is_heap_partial:
+    run = source if isinstance(source, Run) else load(folder)
+    if run and run.is_heap_partial:
         raise CaseError(
             f"{folder} has only the end of each large container, so its totals would be too low. "
             "`case.run()` saves the whole heap."
@@ -185,7 +186,7 @@ def open_heap(*sources: str | Path | Run) -> Heap:
             raise CaseError(
                 f"{path or 'That run'} has no saved heap. Use `case.run()`, or .heapsnapshot files."
             )
-        files += whole_snapshots(path) if path.is_dir() else [path]
+        files += whole_snapshots(path, source) if path.is_dir() else [path]
     if not files:
         raise CaseError("open_heap needs a saved run, or at least one .heapsnapshot file.")
     return Heap(files)

@@ -128,7 +128,8 @@ class GrowthView(View):
             "The heap snapshot is taken at a different step from the last sample, so its totals differ from "
             "the counts above. Compare the rates."
         )
-        caveat += f" {PARTIAL_HEAP}" * self.run.is_heap_partial
+        if self.run.is_heap_partial:
+            caveat += f" {PARTIAL_HEAP}"
         columns = ["Type", per(self.run).capitalize(), "In the snapshot"]
         return Group(Table(columns, rows, most=15), Paragraph(caveat))
 

@@ -145,16 +145,14 @@ class Experiments:
             )
 
         self.update(deeper, placed)
+        real = [lead for lead in self.evidence.attribution.given_leads if not is_the_meters_own(lead)]
+        self.evidence = with_leads(self.evidence, real)
         seen = self.evidence.attribution
-        real = [lead for lead in seen.given_leads if not is_the_meters_own(lead)]
-        seen = Attribution(seen.samples, real, seen.plan, seen.restart)
-        self.evidence = replace(self.evidence, attribution=seen)
         is_outside = (
             seen.counted_pages == [column.OUTSIDE] and seen.unexplained >= limit.MOST * seen.memory.slope
         )
         if is_outside and (lead := explainer.lead_outside_heap(seen.unexplained)):
-            seen = Attribution(seen.samples, [*seen.given_leads, lead], seen.plan, seen.restart)
-            self.evidence = replace(self.evidence, attribution=seen)
+            self.evidence = with_leads(self.evidence, [*seen.given_leads, lead])
 
     def pause(self) -> None:
         outcome = pause(self.session, self.evidence.attribution)
@@ -241,6 +239,9 @@ def with_changes(
         lead = replace(lead, inner=tuple(map(updated, lead.inner)))
         return change(lead, changed[lead.name]) if lead.name in changed else lead
 
+    return with_leads(evidence, list(map(updated, evidence.attribution.given_leads)))
+
+
+def with_leads(evidence: Evidence, leads: list[Lead]) -> Evidence:
     seen = evidence.attribution
-    leads = list(map(updated, seen.given_leads))
     return replace(evidence, attribution=Attribution(seen.samples, leads, seen.plan, seen.restart))
