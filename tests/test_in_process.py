@@ -137,3 +137,17 @@ def test_a_time_limit_may_fall_within_a_snapshot(tmp_path, seconds):
         print(leakbook.check(lambda: kept.append([]), max_seconds={seconds}).verdict)
     """
     assert run(tmp_path, source) in ("leak\n", "inconclusive\n")
+
+
+def test_freed_blocks_that_malloc_keeps_for_the_thread_are_no_growth(tmp_path):
+    source = """
+        sizes = iter(range(520, 1020))
+
+        def step():
+            size = next(sizes)
+            return len([bytearray(size) for _ in range(8)])
+
+        result = leakbook.check(step, steps=300)
+        print(result.verdict, abs(result.bytes_per_step) < 4)
+    """
+    assert run(tmp_path, source) == "no-leak True\n"

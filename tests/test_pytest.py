@@ -51,7 +51,6 @@ BOOKKEEPING = """
     async def test_asyncio(narrow):
         await asyncio.sleep(0)
 
-    @pytest.mark.no_leak(steps=1500)
     @pytest.mark.anyio
     async def test_anyio(narrow):
         await asyncio.sleep(0)
@@ -134,8 +133,6 @@ def test_the_example_names_the_listener_and_its_fixture():
 def test_a_whole_suite_is_not_blamed_for_pytests_bookkeeping_under_xdist_and_coverage(tmp_path):
     failures, output = run_pytest(tmp_path, BOOKKEEPING, "-n", "1", "--cov=.")
     assert len(failures) == 6
-    # anyio's loops gain a kilobyte now and then, with no holder, so a short run may stay undecided.
-    assert failures.pop("test_anyio[asyncio]").partition(" ")[0] in ("", "INCONCLUSIVE"), output
     assert not any(failures.values()), output
     assert "100%" in next(line for line in output.splitlines() if line.startswith("TOTAL"))
 

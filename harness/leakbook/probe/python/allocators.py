@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import _tracemalloc
 import ctypes
+import os
 import sys
 from typing import Any, NamedTuple, Protocol
 
 MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 REPORT_BYTES = 16_384
+THREAD_CACHE_SIZES = range(24, 1033, 16)
+"""glibc keeps a few freed blocks of each of these sizes for the thread, and counts them as in use."""
+BLOCKS_TO_FILL = 24
+"""It keeps 7 or 16 of a size, by release. malloc may answer with a block of the next size."""
+NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
 
 libc = ctypes.PyDLL(None)  # holds the GIL, so that no Python thread allocates in mid-reading
 
@@ -40,6 +46,16 @@ class Glibc:
         function.restype = self.result
         heap = function()
         return Usage(heap.uordblks + heap.hblkhd, heap.arena + heap.hblkhd, heap.arena + heap.hblkhd)
+
+    def fill_thread_cache(self) -> None:
+        """It gains a kilobyte now and then, and cannot be emptied. A full one is constant."""
+        if NO_THREAD_CACHE in os.environ.get("GLIBC_TUNABLES", ""):
+            return
+        malloc = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", libc))
+        free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("free", libc))
+        for size in THREAD_CACHE_SIZES:
+            for block in list(map(malloc, [size] * BLOCKS_TO_FILL)):
+                free(block)
 
 
 class OldGlibc(Glibc):

@@ -12,6 +12,7 @@ from itertools import compress
 from typing import Any
 
 from . import linux
+from .allocators import Glibc
 from .greenlets import Greenlets
 from .heap_meter import HeapMeter, heap_meter
 
@@ -109,6 +110,8 @@ class Meters:
         if collected:  # finalizers and weak reference callbacks may have let go of more
             collect()
         self.find_new_greenlets()
+        if isinstance(self.heap.native, Glibc):
+            self.heap.native.fill_thread_cache()
         readings = self.read_memory()
         if "rss" in readings:
             readings["mappings"], reserved = linux.own_mappings()

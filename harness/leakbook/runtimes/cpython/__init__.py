@@ -11,6 +11,7 @@ from pathlib import Path
 
 import leakbook.probe
 from leakbook.model.contracts import Channel, Environment, Inspector
+from leakbook.probe.python.allocators import NO_THREAD_CACHE
 from leakbook.runtimes.cpython.inspector import CPythonInspector
 
 LAUNCHER = Path(leakbook.probe.__file__).with_name("python") / "launch.py"
@@ -42,7 +43,7 @@ class CPython:
             # Every object comes from malloc, and no thread keeps freed chunks that would count as in use.
             tunables = [
                 os.environ.get("GLIBC_TUNABLES"),
-                "glibc.malloc.tcache_count=0",
+                NO_THREAD_CACHE,
                 "glibc.malloc.arena_max=1",
             ]
             env["GLIBC_TUNABLES"] = ":".join(filter(None, tunables))
