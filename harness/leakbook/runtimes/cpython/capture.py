@@ -20,6 +20,8 @@ from leakbook.runtimes.sources import TEST_RUNNER, Sources
 
 RELEASES = {int(AllocatorType.FREE), int(AllocatorType.PYMALLOC_FREE), int(AllocatorType.MUNMAP)}
 CURVE_POINTS = 400
+CLOCK_GRAIN_SECONDS = 0.001
+"""memray rounds the time of a reading down to this."""
 BOOKKEEPERS = ("agent", "allocators", "meters", "tracing")
 INTERPRETER_CALL = re.compile(
     r"_?PyObject_\w*[cC]all|_PyEval|cfunction_|method_vectorcall|ffi_|_?ctypes|trace_call"
@@ -135,15 +137,19 @@ def labelled_survivors(capture: Path, sources: Sources) -> list[Survivor]:
 
 
 def memory_curve(capture: Path, rests: Sequence[tuple[float, float]]) -> Table:
-    """memray's last reading in each of these spans of time. Between them its heap holds garbage too."""
+    """memray's lowest reading in each of these spans of time. Between them its heap holds garbage too.
+
+    It notes the time first, so a reading may be later than it says.
+    """
     with FileReader(capture) as reader:
         readings = list(reader.get_memory_snapshots())
     times = [reading.time / 1000 for reading in readings]
     points = readings[:0]
     for start, end in rests if readings else ():
-        last = max(bisect(times, end) - 1, 0)
-        is_stale = times[last] < start and points  # on a busy machine, memray's thread may miss its turn
-        points.append(points[-1] if is_stale else readings[last])
+        first, last = bisect(times, start), bisect(times, end - CLOCK_GRAIN_SECONDS)
+        # On a busy machine, memray's thread may miss its turn.
+        within = readings[first:last] or points[-1:] or [readings[max(last - 1, 0)]]
+        points.append(min(within, key=lambda reading: reading.heap))
     return {
         "seconds": [(point.time - points[0].time) / 1000 for point in points],
         "heap": [point.heap for point in points],
