@@ -237,3 +237,18 @@ def test_a_pool_whose_connections_come_and_go_is_not_accused():
 
     assert judge(evidence(4000, end=End.TIME, fds=pool)).verdict == "inconclusive"
     assert judge(evidence(4000, end=End.TIME, fds=lambda step: 100 + step / 100)).verdict == "leak"
+
+
+def test_a_working_list_is_no_finding_beside_the_leak_that_explains_the_growth():
+    kept = lead("kept", entries=100_000, found_at=100_000)
+    scratch = lead("scratch", 0.005, 1000, count=5, entries=400, found_at=100_000)
+    swing = noise(500_000)
+    seen = evidence(leads=[kept, scratch], end=End.STEPS, live=lambda step: 100 * step + swing(step))
+    assert [each.holder for each in conclude(judge(seen), seen, Spelling()).findings] == ["kept"]
+
+
+@pytest.mark.parametrize(("entries", "verdict"), [(100_000, "leak"), (120_000, "inconclusive")])
+def test_a_holder_that_kept_its_pace_is_a_leak_though_memory_slows(entries, verdict):
+    kept = lead("kept", entries=entries, found_at=100_000)
+    seen = evidence(leads=[kept], end=End.STEPS, live=lambda step: 100 * step + 5e6 * coupons(20_000)(step))
+    assert judge(seen).verdict == verdict

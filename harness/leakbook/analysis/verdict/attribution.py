@@ -245,8 +245,10 @@ class Attribution:
         if lead.entries is None or not lead.finding.is_held:
             return None, lead
         # A container that had grown at this rate all along would hold about this much.
-        steady = self.memory.rising and not self.memory.slowing
-        if steady and lead.entries * limit.HISTORY_RATIO >= self.first_rates[lead.column] * self.steps:
+        rate = self.first_rates[lead.column]
+        has_kept_pace = math.isclose(lead.entries, rate * lead.found_at, rel_tol=limit.SLIGHT_SLOWING / 2)
+        steady = self.memory.rising and (has_kept_pace or not self.memory.slowing)
+        if steady and lead.entries * limit.HISTORY_RATIO >= rate * self.steps:
             return Status.GROWING, replace(lead, gained=lead.entries)
         samples_since = len(self.samples[column.STEP]) - bisect_left(self.samples[column.STEP], lead.found_at)
         # The probe cannot read every container's length.

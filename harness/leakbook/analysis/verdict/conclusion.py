@@ -12,7 +12,7 @@ from leakbook.analysis.verdict.attribution import Attribution, Status, bytes_of
 from leakbook.analysis.verdict.causes import by_store
 from leakbook.analysis.verdict.cleared import cleared_growth
 from leakbook.analysis.verdict.evidence import Evidence
-from leakbook.analysis.verdict.rule import Ruling
+from leakbook.analysis.verdict.rule import Ruling, may_be_chance
 from leakbook.model import samples as column
 from leakbook.model.results import Finding, Result, RuledOut
 
@@ -25,7 +25,7 @@ def conclude(
 ) -> Result:
     """`cleared_by` is the run that showed the rest to be level, where the excused growth was set aside."""
     seen, leaks = evidence.attribution, ruling.verdict == "leak"
-    findings = causes(seen.leads(Status.GROWING, Status.INFERRED), seen) if leaks else ()
+    findings = causes(accused(seen), seen) if leaks else ()
     doubted = seen.leads(Status.GROWING, Status.SLOWING, Status.INFERRED)
     if ruling.lead and ruling.lead.name not in {lead.name for lead in doubted}:
         doubted.append(ruling.lead)
@@ -59,6 +59,13 @@ def conclude(
         bounded=cleared_growth(seen, clean=ruling.verdict == "no-leak"),
         unexplained_bytes_per_step=seen.unexplained if leaks else 0.0,
     )
+
+
+def accused(seen: Attribution) -> list[Lead]:
+    """A holder that may have been caught rising by chance is left out, if the others explain the growth."""
+    leads = seen.leads(Status.GROWING, Status.INFERRED)
+    sure = [lead for lead in leads if lead.resource or not may_be_chance(lead, seen)]
+    return sure if bytes_of(sure) >= (1 - limit.ESTIMATE_ERROR) * seen.memory.slope > 0 else leads
 
 
 def causes(leads: Sequence[Lead], seen: Attribution) -> tuple[Finding, ...]:
