@@ -70,13 +70,13 @@ fresh_option = click.option(
 @contextmanager
 def progress_line() -> Iterator[Progress]:
     """On standard error, once a run has gone on for a while: redrawn on a terminal, and seldom in a log."""
+    if not sys.stderr.isatty():
+        yield log_lines()
+        return
     from tqdm import tqdm
 
     from leakbook.render.progress import activity_line
 
-    if not sys.stderr.isatty():
-        yield log_lines()
-        return
     layout = "{desc}, {elapsed}"
     with tqdm(bar_format=layout, delay=QUIET_SECONDS, mininterval=0.2, miniters=0, leave=False) as bar:
 

@@ -78,8 +78,10 @@ def ranks(graph: HeapGraph, lasting: Column) -> Column:
     rank = graph.rank.copy()
     rank[(rank == Rank.WEAK_KEYED) & lasting[graph.target]] = Rank.NAMED
     # A new task, timer or thread keeps itself alive, whoever else refers to it.
-    names_resource = np.array([PathStep.of(label).resource is not None for label in graph.labels])
-    started = (graph.source == ROOT) & names_resource[graph.label] & ~lasting[graph.target]
+    started = (graph.source == ROOT) & ~lasting[graph.target]
+    labels = np.unique(graph.label[started]).tolist()
+    resources = [label for label in labels if PathStep.of(graph.labels[label]).resource]
+    started[started] = np.isin(graph.label[started], resources)
     is_started = np.zeros(len(graph), bool)
     is_started[graph.target[started]] = True
     rank[is_started[graph.target] & ~started] = IGNORED

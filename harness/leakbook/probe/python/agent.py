@@ -10,7 +10,7 @@ import sys
 import warnings
 from _socket import AF_UNIX, socket  # which gevent and the plugins that forbid sockets leave alone
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -163,9 +163,9 @@ class Agent:
             from .heap.roots import tasks_and_timers
             from .holders.cuts import RunningCut
 
-        def running(label: str) -> Iterator[object]:
+        def running(label: str, known: Container[int]) -> Iterator[object]:
             self.meters.find_new_greenlets()
-            return (each for name, each in tasks_and_timers(self.steps, self.meters) if name == label)
+            return (each for name, each in tasks_and_timers(self.steps, self.meters, known) if name == label)
 
         self.cuts = {name: self.holders[name].cuts() for name in self.holders.keys() & names}
         self.cuts.update({label: [RunningCut(partial(running, label))] for label in labels})
@@ -197,7 +197,8 @@ class Agent:
 
         self.release_walk()
         walk = self.walk = Walk(None if whole else self.bulk)
-        with self.meters.everything_visible() as young:
+        self.bulk.begin(is_first=not last)
+        with self.meters.everything_visible(collects_all=whole or not self.bulk.passes_over_garbage) as young:
             walk.run(self.steps, self.meters, young)
         walk.write(path, every_type=last)
         if not last:

@@ -59,7 +59,7 @@ class Meters:
         self.settled = False
 
     @contextmanager
-    def everything_visible(self) -> Iterator[list[Any]]:
+    def everything_visible(self, *, collects_all: bool) -> Iterator[list[Any]]:
         """Gives what was made since the last freeze. Frozen objects are hidden from the collector's list."""
         clear_type_cache()
         collect()
@@ -67,6 +67,7 @@ class Meters:
         self.find_running(young)
         if self.may_freeze:
             gc.unfreeze()
+        if self.may_freeze and collects_all:
             collect()  # what was in hand at the last freeze would look new in every snapshot
         try:
             yield young

@@ -21,6 +21,8 @@ USUAL_SECONDS, LONGEST_SECONDS = 1.0, 12.0
 CUTTING_SECONDS = 3.0
 """Each cut costs a collection. Past this, the smaller findings are cut only to find a second holder."""
 MOST_CUTS = 12
+DEAR_SAMPLE_SECONDS = 0.1
+"""Past this, what has leaked so far is set aside. Only what comes after the mark is cut."""
 NOISE_READINGS = 4
 """Where the program has threads or tasks of its own, the meter is read up to so often."""
 SETTLING_SECONDS = 0.02
@@ -124,6 +126,8 @@ class Proof:
         session = self.session
         session.activity = "proving the findings"
         findings = [each for each in result.findings if self.leads_of(each)][:MOST_CUTS]
+        if findings and session.sample_seconds > DEAR_SAMPLE_SECONDS and column.COLLECTED in session.samples:
+            self.inspector.settle()
         if findings and self.seen.last(column.BACKGROUND):
             self.read()
         mark(self.inspector, leads := [lead for each in findings for lead in self.leads_of(each)])

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextvars
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import compress
+from itertools import compress, islice, repeat
 from operator import not_
 from typing import Any
 
 from . import columns
 from .bulk import Bulk
-from .columns import NAMED, Columns
+from .columns import NAMED, Columns, addresses, flatten
 from .introspect import context_table
 
 MANY_VARIABLES = 32
@@ -29,6 +29,10 @@ class GraphBuilder:
         self.seen: set[int] = {id(None)}
         self.pending: defaultdict[int, list[Any]] = defaultdict(list)
         self.absorbed: list[Any] = []
+        self.ignored: set[int] = {id(None)}
+        """No reference to one of these is of use, nor is its name."""
+        self.keys: list[Any] = []
+        """Of the dictionaries that were read."""
         self.names: dict[int, Any] = {}
         """Attribute and context variable names, by tagged address."""
         self.declared: set[str] = set()
@@ -43,6 +47,10 @@ class GraphBuilder:
                 seen.add(address)
                 pending[id(type(each))].append(each)
 
+    def ignore(self, objects: Iterable[Any]) -> None:
+        self.ignored.update(map(id, objects))
+        self.seen.update(self.ignored)
+
     def link(self, source: int, targets: list[Any], labels: Iterable[int] | int, rank: int = NAMED) -> None:
         if targets:
             self.link_rows([source], [len(targets)], targets, labels, rank)
@@ -55,13 +63,25 @@ class GraphBuilder:
         labels: Iterable[int] | int,
         rank: int = NAMED,
     ) -> None:
-        self.columns.add_edges(sources, lengths, map(id, targets), labels, rank)
+        self.columns.add_edges(sources, lengths, addresses(targets), labels, rank)
         self.enqueue(targets)
 
     def link_named(self, source: int, pairs: list[tuple[Any, Any]], tag: int = columns.ATTRIBUTE) -> None:
         labels = [id(name) | tag for name, _ in pairs]
         self.names.update(zip(labels, [name for name, _ in pairs]))
         self.link(source, [value for _, value in pairs], labels)
+
+    def link_namespaces(self, owners: list[Any], tables: list[Any]) -> list[Any]:
+        """Gives the names of the attributes that were linked."""
+        rows = list(map(tuple, map(dict.items, tables)))
+        pairs = flatten(flatten(rows))
+        wanted = list(map(not_, map(self.ignored.__contains__, map(id, pairs[1::2]))))
+        names, values = list(compress(pairs[::2], wanted)), list(compress(pairs[1::2], wanted))
+        lengths = list(map(sum, map(islice, repeat(iter(wanted)), map(len, rows))))
+        labels = list(map(columns.ATTRIBUTE.__or__, map(id, names)))
+        self.names.update(zip(labels, names))
+        self.link_rows(addresses(owners), lengths, values, labels)
+        return names
 
     def link_context(self, source: int, context: contextvars.Context) -> None:
         pairs = [(variable.name, value) for variable, value in context.items()]
@@ -85,5 +105,5 @@ class GraphBuilder:
         parts = list(compress(parts, unseen))
         self.seen.update(map(id, parts))
         self.absorbed += parts
-        self.columns.arrays["alias"].extend(map(id, parts))
-        self.columns.arrays["alias_of"].extend(map(id, compress(owners, unseen)))
+        self.columns.arrays["alias"].extend(addresses(parts))
+        self.columns.arrays["alias_of"].extend(addresses(compress(owners, unseen)))

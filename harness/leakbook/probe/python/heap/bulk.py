@@ -6,7 +6,8 @@ may not be the very entries that were added, but they are as many, and of the sa
 
 from __future__ import annotations
 
-from array import array
+import gc
+from typing import Any
 
 LARGE_HEAP = 300_000
 ENTRIES_READ = 64
@@ -17,17 +18,26 @@ class Bulk:
     def __init__(self) -> None:
         self.skipped: dict[int, int] = {}
         """How many leading entries are left out, by the container's address."""
-        self.inert = array("Q")
-        """The addresses of the functions that are left out."""
+        self.inert: list[Any] = []
+        """The functions that are left out of this pair."""
         self.large = LARGE_IN_SMALL_HEAP
         self.is_first = False
+        self.hides_rest = False
+        """The roots lead to something that is skipped, so what they do not reach may be held all the same."""
 
-    def begin(self, objects: int) -> None:
+    def begin(self, *, is_first: bool) -> None:
         """Snapshots come in pairs."""
-        self.is_first = not self.is_first
-        if self.is_first:
-            self.skipped = {}
-            self.large = LARGE_IN_LARGE_HEAP if objects > LARGE_HEAP else LARGE_IN_SMALL_HEAP
+        self.is_first = is_first
+        if is_first:
+            self.skipped, self.hides_rest = {}, False
+
+    def note_size(self, objects: int) -> None:
+        self.large = LARGE_IN_LARGE_HEAP if objects > LARGE_HEAP else LARGE_IN_SMALL_HEAP
+
+    @property
+    def passes_over_garbage(self) -> bool:
+        """Old garbage is then not worth a collection of the whole heap. At worst, it counts as a loss."""
+        return gc.get_freeze_count() > LARGE_HEAP if self.is_first else self.hides_rest
 
     def entries_to_skip(self, container: object, length: int) -> int:
         if self.is_first and length >= self.large:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 from array import array
 from collections.abc import Iterable
@@ -48,12 +49,14 @@ class Columns:
     def append(self, name: str, values: Iterable[int] | int, count: int = 0) -> None:
         """A single value is repeated `count` times, which is far quicker than to iterate."""
         column = self.arrays[name]
-        column.extend(array(column.typecode, [values]) * count if isinstance(values, int) else values)
+        if isinstance(values, int):
+            values = array(column.typecode, [values]) * count
+        column.extend(values if isinstance(values, array) else array(column.typecode, list(values)))
 
     def add_nodes(
         self, nodes: list[Any], kinds: Iterable[int] | int, sizes: Iterable[int], entries: Any
     ) -> None:
-        self.append("address", map(id, nodes))
+        self.append("address", addresses(nodes))
         self.append("kind", kinds, len(nodes))
         self.append("size", sizes)
         self.append("entries", entries or 0, len(nodes))
@@ -88,6 +91,12 @@ def code_names(label: str) -> list[str]:
     if first_word not in ("task", "timer", "thread", "closure", "local", "fixture"):
         return []
     return [name for name in rest.split(".") if name not in COMPILERS_NAMES]
+
+
+def addresses(objects: Iterable[Any]) -> array[int]:
+    """A tuple ends with them. To copy that is several times quicker than to call `id` on each."""
+    items = tuple(objects)
+    return array("Q", ctypes.string_at(id(items) + tuple.__basicsize__, len(items) * tuple.__itemsize__))
 
 
 def flatten(rows: Iterable[Iterable[Any]]) -> list[Any]:

@@ -16,7 +16,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import repeat
+from itertools import compress, repeat
+from operator import is_
 from types import (
     AsyncGeneratorType,
     BuiltinFunctionType,
@@ -52,6 +53,10 @@ _utf8_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("PyUnicode_
 
 def of_type(cls: type, slot: str) -> Any:
     return type.__dict__[slot].__get__(cls)
+
+
+def of_exact_type(objects: list[Any], cls: type) -> list[Any]:
+    return list(compress(objects, map(is_, map(type, objects), repeat(cls))))
 
 
 def lineage(cls: type) -> tuple[type, ...]:

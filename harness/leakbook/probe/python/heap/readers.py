@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from itertools import compress, count, islice, repeat
-from operator import not_
+from operator import attrgetter, not_
 from types import CellType, CodeType, FrameType, FunctionType, ModuleType, TracebackType
 from typing import Any
 
@@ -19,7 +19,17 @@ from ..stacks import PACKAGE, is_ours
 from . import introspect as look
 from .builder import GraphBuilder
 from .bulk import ENTRIES_READ
-from .columns import ANY_ITEM, ATTRIBUTE, GUESSED, KEY_OF_VALUE, STACK, UNNAMED, WEAK_REFERENCE, flatten
+from .columns import (
+    ANY_ITEM,
+    ATTRIBUTE,
+    GUESSED,
+    KEY_OF_VALUE,
+    STACK,
+    UNNAMED,
+    WEAK_REFERENCE,
+    addresses,
+    flatten,
+)
 from .introspect import ENTRY_BYTES, SUSPENDED, is_a, namespace, of_type, slot_value
 
 CO_OPTIMIZED = 1
@@ -32,6 +42,10 @@ COMPUTED_ATTRIBUTES: dict[type, tuple[str, ...]] = {
     TracebackType: ("tb_next", "tb_frame"),
     FunctionType: ("__defaults__", "__kwdefaults__"),
 }
+
+
+def is_native_module(names: dict[Any, Any]) -> bool:
+    return type(name := names.get("__name__")) is str and look.is_native_module(name)
 
 
 class Reader:
@@ -54,6 +68,7 @@ class Reader:
         self.sizeof = look.native_sizeof(cls)
         self.collected = bool(of_type(cls, "__flags__") & look.HAS_GC)
         self.base_size = of_type(cls, "__basicsize__") + (GC_HEADER if self.collected else 0)
+        self.is_class = is_a(cls, type) and not self.is_ours
         self.has_namespace = bool(of_type(cls, "__dictoffset__")) and not is_a(cls, type)
         self.slots = list(look.members(cls))
         for base, names in COMPUTED_ATTRIBUTES.items():
@@ -64,9 +79,6 @@ class Reader:
 
     def choose_parts(self) -> list[Callable[[Any], None]]:
         special: list[tuple[Any, Callable[[Any], None]]] = [
-            (type, self.link_class),
-            (ModuleType, self.declare_globals),
-            (FunctionType, self.link_closure),
             (FrameType, self.link_frame),
             (look.LruCache, self.link_lru_cache),
             (weakref.ref, self.link_weak_reference),
@@ -87,6 +99,10 @@ class Reader:
         entries = list(map(self.length, objects)) if self.length else None
         if self.container:
             self.link_items(objects, entries or [])
+        if self.is_class:
+            self.link_classes(objects)
+        elif self.cls is FunctionType:
+            self.link_closures(objects)
         for part in self.parts:
             for each in objects:
                 part(each)
@@ -96,8 +112,10 @@ class Reader:
             if entries is None and self.role != "opaque":
                 entries = list(map(dict.__len__, tables))
         if not self.is_plain and not self.is_ours:
-            if self.has_namespace:
-                self.link_namespaces(objects, tables)
+            if is_a(self.cls, ModuleType):
+                self.link_declared(objects, tables, list(map(is_native_module, tables)))
+            elif self.has_namespace:
+                self.graph.link_namespaces(objects, tables)
             for slot in self.slots:
                 self.link_slot(objects, *slot)
             if self.collected:
@@ -133,28 +151,22 @@ class Reader:
         if self.container is dict:
             self.link_entries(containers, rows)
         else:
-            self.graph.link_rows(map(id, containers), list(map(len, rows)), flatten(rows), ANY_ITEM)
+            self.graph.link_rows(addresses(containers), list(map(len, rows)), flatten(rows), ANY_ITEM)
 
     def link_entries(self, owners: list[Any], rows: list[Any]) -> None:
         lengths, pairs = list(map(len, rows)), flatten(flatten(rows))
         keys, values = pairs[::2], pairs[1::2]
-        self.graph.link_rows(map(id, owners), lengths, values, map(id, keys))
-        self.graph.link_rows(map(id, owners), lengths, keys, map(KEY_OF_VALUE.__or__, map(id, values)))
+        self.graph.keys += keys
+        self.graph.link_rows(addresses(owners), lengths, values, addresses(keys))
+        self.graph.link_rows(addresses(owners), lengths, keys, map(KEY_OF_VALUE.__or__, map(id, values)))
 
     def link_the_rest(self, objects: list[Any]) -> None:
         rows = list(map(gc.get_referents, objects))
-        self.graph.link_rows(map(id, objects), list(map(len, rows)), flatten(rows), UNNAMED)
+        self.graph.link_rows(addresses(objects), list(map(len, rows)), flatten(rows), UNNAMED)
 
     def link_attributes(self, owner: object, names: dict[Any, Any]) -> None:
         self.graph.absorb(names, owner)
         self.graph.link_named(id(owner), list(dict.items(names)))
-
-    def link_namespaces(self, instances: list[Any], tables: list[Any]) -> None:
-        rows = list(map(tuple, map(dict.items, tables)))
-        pairs = flatten(flatten(rows))
-        labels = list(map(ATTRIBUTE.__or__, map(id, pairs[::2])))
-        self.graph.names.update(zip(labels, pairs[::2]))
-        self.graph.link_rows(map(id, instances), list(map(len, rows)), pairs[1::2], labels)
 
     def link_slot(self, instances: list[Any], name: str, slot: Any, holds_object: bool) -> None:
         try:
@@ -168,32 +180,35 @@ class Reader:
         if values:
             (self.graph.declared if holds_object else self.graph.native_names).add(name)
             self.graph.names[id(name) | ATTRIBUTE] = name
-            sources = map(id, compress(instances, wanted))
+            sources = addresses(compress(instances, wanted))
             self.graph.link_rows(sources, [1] * len(values), values, id(name) | ATTRIBUTE)
 
-    def declare(self, names: dict[Any, Any], is_native: bool) -> None:
-        declared = self.graph.native_names if is_native else self.graph.declared
-        declared.update(name for name in list(dict.keys(names)) if type(name) is str)
+    def link_declared(self, owners: list[Any], tables: list[Any], is_native: list[bool]) -> None:
+        graph = self.graph
+        for declared, chosen in (
+            (graph.native_names, is_native),
+            (graph.declared, list(map(not_, is_native))),
+        ):
+            names = graph.link_namespaces(list(compress(owners, chosen)), list(compress(tables, chosen)))
+            declared.update(look.of_exact_type(names, str))
 
-    def declare_globals(self, module: object) -> None:
-        names = namespace(module)
-        name = names.get("__name__")
-        self.declare(names, type(name) is str and look.is_native_module(name))
+    def link_classes(self, classes: list[Any]) -> None:
+        ready = list(compress(classes, map(vars(type)["__mro__"].__get__, classes)))
+        tables = list(map(look.class_namespace, ready))
+        self.graph.absorb_all(tables, ready)
+        self.link_declared(ready, tables, [not look.is_named_in_python(each) for each in ready])
 
-    def link_class(self, cls: type) -> None:
-        if of_type(cls, "__mro__"):  # or the type was never made ready
-            self.declare(look.class_namespace(cls), not look.is_named_in_python(cls))
-            self.link_attributes(cls, look.class_namespace(cls))
-
-    def link_closure(self, function: FunctionType) -> None:
-        cells = function.__closure__
-        if cells:
-            values = [slot_value(vars(CellType)["cell_contents"], cell) for cell in cells]
-            self.graph.absorb(cells, function)
-            for cell, value in zip(cells, values):
-                self.graph.absorb(cell, value)
-            labels = [self.text(f"closure {name}") for name in function.__code__.co_freevars]
-            self.graph.link(id(function), values, labels)
+    def link_closures(self, functions: list[FunctionType]) -> None:
+        graph, closures = self.graph, list(map(attrgetter("__closure__"), functions))
+        functions, closures = list(compress(functions, closures)), list(filter(None, closures))
+        cells = flatten(closures)
+        values = list(map(slot_value, repeat(vars(CellType)["cell_contents"]), cells))
+        graph.absorb_all([*closures, *cells], [*functions, *values])
+        names = flatten(map(attrgetter("__code__.co_freevars"), functions))
+        labels = {name: self.text(f"closure {name}") for name in set(names)}
+        graph.link_rows(
+            addresses(functions), list(map(len, closures)), values, map(labels.__getitem__, names)
+        )
 
     def link_locals(self, owner: object, frame: FrameType) -> None:
         if frame.f_code.co_flags & CO_OPTIMIZED:
@@ -249,6 +264,6 @@ class Reader:
         """An array of objects tells the collector nothing, but exports its pointers as a buffer."""
         with suppress(TypeError, ValueError, BufferError, RuntimeError), memoryview(instance) as view:
             if view.format == "O":
-                addresses = filter(None, array("Q", view.tobytes()))
-                items = [ctypes.cast(address, ctypes.py_object).value for address in addresses]
+                pointers = filter(None, array("Q", view.tobytes()))
+                items = [ctypes.cast(address, ctypes.py_object).value for address in pointers]
                 self.graph.link(id(instance), items, ANY_ITEM)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from types import FrameType
 from typing import Any
 
@@ -23,13 +23,16 @@ def named_roots(steps: Steps, loops: list[Any]) -> Iterator[Root]:
         yield "event loop", loop
 
 
-def tasks_and_timers(steps: Steps, meters: Meters) -> Iterator[Root]:
+def tasks_and_timers(steps: Steps, meters: Meters, known: Container[int] = ()) -> Iterator[Root]:
+    """Less those at the `known` addresses."""
     for loop in meters.loops:
         for task in pending_tasks(loop, steps.own_tasks()):
-            yield f"task {function_name(task.get_coro())}", task
+            if id(task) not in known:
+                yield f"task {function_name(task.get_coro())}", task
         for timer in pending_timers(loop):
-            yield f"timer {function_name(timer._callback)}", timer
-    yield from ((name, greenlet) for name, greenlet, _ in waiting_greenlets(meters))
+            if id(timer) not in known:
+                yield f"timer {function_name(timer._callback)}", timer
+    yield from ((name, each) for name, each, _ in waiting_greenlets(meters) if id(each) not in known)
 
 
 def waiting_greenlets(meters: Meters) -> Iterator[tuple[str, object, list[FrameType]]]:

@@ -9,11 +9,10 @@ from __future__ import annotations
 import contextvars
 import gc
 import sys
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain, compress, filterfalse, repeat
-from operator import attrgetter, is_, not_
+from itertools import chain, compress, filterfalse
+from operator import attrgetter, not_
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -24,7 +23,7 @@ from .builder import GraphBuilder
 from .bulk import Bulk
 from .columns import NAMED, STACK, flatten
 from .inert import inert_functions
-from .introspect import is_named_in_python, namespaces, of_type, undisturbed
+from .introspect import is_named_in_python, namespaces, of_exact_type, of_type, undisturbed
 from .literals import Literals
 from .readers import Reader
 from .roots import named_roots, running_roots
@@ -50,14 +49,16 @@ class Walk:
         """`young` is what was made since the heap was last frozen."""
         with undisturbed():
             self.leave_out_own_objects(young)
-            everything = gc.get_objects()
-            if bulk := self.graph.bulk:
-                bulk.begin(len(everything))
-                self.graph.seen.update(map(id, (bulk.skipped, bulk.inert)))
+            graph, bulk = self.graph, self.graph.bulk
+            graph.left_out = bool(bulk and bulk.hides_rest)
+            everything = [] if graph.left_out else gc.get_objects()
+            if bulk:
                 self.leave_out_inert_functions(bulk, everything, young)
             self.link_roots(steps, meters)
             self.drain(MOST_WAVES)
-            if not self.graph.left_out:
+            if bulk:
+                bulk.hides_rest = graph.left_out
+            if not graph.left_out:
                 self.read_unreached(everything)
             elif bulk and not bulk.is_first:  # at first, all that has leaked is young, and mostly skipped
                 self.read_unreached(young)
@@ -68,15 +69,16 @@ class Walk:
         self.graph.seen.update(map(id, ours))
 
     def leave_out_inert_functions(self, bulk: Bulk, everything: list[Any], young: list[Any]) -> None:
-        """The same ones in both snapshots, unless one has died and a new object has its address."""
-        functions = list(compress(everything, map(is_, map(type, everything), repeat(FunctionType))))
+        """The same ones in both snapshots."""
         if bulk.is_first:
-            bulk.inert = array("Q", map(id, inert_functions(functions, young)))
-        wanted = set(bulk.inert).difference(map(id, young))
-        self.inert = list(compress(functions, map(wanted.__contains__, map(id, functions))))
+            bulk.note_size(len(everything))
+            bulk.inert = list(inert_functions(of_exact_type(everything, FunctionType), young))
+        self.inert, bulk.inert = bulk.inert, bulk.inert if bulk.is_first else []
+        self.graph.seen.update(map(id, (bulk.skipped, self.inert)))
         closures = list(filter(None, map(attrgetter("__closure__"), self.inert)))
         parts = filterfalse(len, namespaces(self.inert)), closures, flatten(closures)
-        self.graph.seen.update(map(id, chain(self.inert, *parts)))
+        self.graph.ignore(self.inert)
+        self.graph.seen.update(map(id, chain(*parts)))
 
     def link_roots(self, steps: Steps, meters: Meters) -> None:
         graph = self.graph
@@ -131,9 +133,8 @@ class Walk:
         graph = self.graph
         codes = [*self.by_type[id(CodeType)], *map(attrgetter("__code__"), self.inert)]
         literals = Literals(codes, [*self.by_type[id(FunctionType)], *self.inert])
-        shown = {
-            id(key): f"[{key!r}]" for key in filter(literals.strings.__contains__, self.by_type[id(str)])
-        }
+        keys = filter(literals.strings.__contains__, of_exact_type(graph.keys, str))
+        shown = {id(key): f"[{key!r}]" for key in keys}
         certain = literals.strings | graph.native_names
         plausible = certain | graph.declared | literals.generated
         doubtful = {name for text in graph.columns.texts for name in columns.code_names(text)}

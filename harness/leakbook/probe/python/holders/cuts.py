@@ -6,7 +6,7 @@ import heapq
 import io
 from array import array
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Any, Protocol
 
@@ -96,12 +96,13 @@ class LinkCut:
 class RunningCut:
     """Of the tasks or timers of one name: those that are new are cancelled."""
 
-    def __init__(self, running: Callable[[], Iterator[Any]]) -> None:
+    def __init__(self, running: Callable[[Container[int]], Iterator[Any]]) -> None:
+        """`running` lists them, less those at the addresses that it is given."""
         self.running = running
-        self.marked = {id(each): each for each in running()}
+        self.marked = {id(each): each for each in running(())}
 
     def new(self) -> list[Any]:
-        return [each for each in self.running() if id(each) not in self.marked]
+        return list(self.running(self.marked))
 
     def gained(self) -> int:
         return len(self.new())
