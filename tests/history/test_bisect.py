@@ -54,6 +54,26 @@ def test_a_long_history_with_every_distraction_is_solved_and_left_untouched(tmp_
     assert state_of(repo) == before
 
 
+def test_a_commit_that_swaps_one_leak_for_a_like_one_is_the_answer(tmp_path):
+    swapped = (
+        CLEAN
+        + """
+    receipts = []
+
+    class Receipt:
+        def __init__(self):
+            self.text = bytearray(400)
+
+    def serve():
+        receipts.append(Receipt())
+    """
+    )
+    hashes = history_of(repo := tmp_path / "repo", CLEAN, LEAKING, swapped)
+    result = bisect(tmp_path, "--repo", repo, "--good", hashes[0], "--bad", "HEAD", "--steps", 300)
+    assert (result["first_bad"], result["former_names"]) == (hashes[2], [])
+    assert [each["holder"] for each in result["other_leaks"]] == ["shop.open_carts"]
+
+
 def test_a_removed_release_costs_two_trials_and_a_second_search_measures_nothing(tmp_path):
     counting = SCENARIO + f"\n    open({str(tmp_path / 'starts')!r}, 'a').write('.')\n"
     extra = "    VERSION = 2\n"

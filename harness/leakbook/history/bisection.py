@@ -6,7 +6,7 @@ from functools import partial
 
 from leakbook.case.subject import Subject
 from leakbook.errors import CaseError
-from leakbook.history.following import TrackedLeak, pick_leak
+from leakbook.history.following import TrackedLeak, is_renamed, pick_leak
 from leakbook.history.revert import Reverter
 from leakbook.history.search import search
 from leakbook.history.span import Span
@@ -43,6 +43,7 @@ def find_culprit(
     )
     first_guess = next((each.revision for each in suspects if each.tier == "primary"), None)
     candidates = bisector.find_candidates(first_guess, jobs or default_jobs())
+    others = bisector.other_leaks()
     bisection = Bisection(
         package=span.package,
         good=span.good,
@@ -53,7 +54,8 @@ def find_culprit(
         candidates=tuple(candidates),
         trials=bisector.trials.record(bisector.leak, bisector.full),
         former_names=tuple(dict.fromkeys(each.name for each in bisector.leak.forms))[1:],
-        other_leaks=bisector.other_leaks(),
+        other_leaks=others,
+        look_alikes=tuple(each.name for each, _ in others if finding and is_renamed(each, finding)),
         suspects=suspects,
     )
     if revert and span.repository and bisection.first_bad:

@@ -49,6 +49,17 @@ def is_renamed(before: Finding, after: Finding) -> bool:
     return sum(likenesses) >= (1 if high <= low * SIMILAR_RATES else LIKENESSES_AT_ANOTHER_RATE)
 
 
+def is_surely_renamed(before: Finding, after: Finding) -> bool:
+    """Short of this, the change may as well have swapped one leak for another of the same size."""
+    was, now = (each.name.rpartition(".")[2] for each in (before, after))
+    lines = (before.stored_at, after.stored_at), (allocation(before), allocation(after))
+    has_same_line = any(
+        one and other and one.source and other.source in (one.source, one.source.replace(was, now))
+        for one, other in lines
+    )
+    return is_renamed(before, after) and before.kept == after.kept and has_same_line
+
+
 def matches(
     before: Sequence[Finding], after: Sequence[Finding]
 ) -> list[tuple[Finding | None, Finding | None]]:
@@ -126,7 +137,7 @@ class TrackedLeak:
         """With one more former name, if the change that seems to start the leak only renamed it."""
         found = self.find(after)
         vanished = absent_from(after, before.findings) if found and not self.find(before) else []
-        former = next((each for each in vanished if found and is_renamed(each, found)), None)
+        former = next((each for each in vanished if found and is_surely_renamed(each, found)), None)
         return replace(self, forms=(*self.forms, former)) if former else None
 
 

@@ -79,6 +79,8 @@ class Bisection:
     former_names: tuple[str, ...] = ()
     other_leaks: tuple[tuple[Finding, Revision], ...] = ()
     """Seen on the way and not followed, each with the earliest revision that showed it."""
+    look_alikes: tuple[str, ...] = ()
+    """The names of those that may be the same leak, under other names."""
     suspects: tuple[Suspect, ...] = ()
     reverts: tuple[Revert, ...] = ()
 

@@ -121,6 +121,9 @@ def remarks(bisection: Bisection) -> Iterator[str]:
         )
         rate = f"{size(finding.bytes_per_step)} {per()}"
         yield f"Not followed: {code(finding.name)}, another leak of {rate} at {where}."
+        if finding.name in bisection.look_alikes and revision != bisection.good:
+            option = code(f"--bad {revision.short}")
+            yield f"It may be the same leak under other names. To find where it began, search with {option}."
 
 
 def ranking(suspects: Sequence[Suspect], most: int) -> Block:
