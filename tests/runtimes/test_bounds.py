@@ -4,6 +4,7 @@ import pytest
 
 from leakbook.model.bounds import Trigger
 from leakbook.model.contracts import Watch
+from leakbook.model.results import Frame
 from leakbook.runtimes.holders import holder_report
 from leakbook.runtimes.sources import Sources
 from support import write
@@ -156,13 +157,15 @@ CASES = [
 ]
 
 
-def shown_by(tmp_path, language, source, **options):
+def shown_by(tmp_path, language, source, threads=(), **options):
     file, sources = write(tmp_path / "box", source), Sources([str(tmp_path)])
     line = next(number for number, text in enumerate(source.splitlines(), 1) if "STORES" in text)
     fields = {"_limit": 5000, "total": 1000, "off": 0}
     seen = {"entries": 100, "first_entries": 90, "containers": 1, "fields": fields, "classes": ["Box"]}
     stack = sources.stack([("add", str(file), line)])
-    report = holder_report(Watch("", (1,), attribute="kept"), seen, stack, (), sources, language, **options)
+    report = holder_report(
+        Watch("", (1,), attribute="kept"), seen, stack, threads, sources, language, **options
+    )
     return report.bound.entries if report.bound else next((hint.trigger for hint in report.hints), None)
 
 
@@ -192,9 +195,42 @@ def test_what_the_source_shows(tmp_path, language, source, expected):
     ],
 )
 def test_a_watch_follows_a_container_into_the_code_that_is_given_it(tmp_path, language, elsewhere, may_evict):
-    add = {
-        "python": "def add(k): kept.append(k) # STORES",
-        "javascript": "const add = (k) => kept.push(k); // STORES",
-    }
-    found = shown_by(tmp_path, language, f"{add[language]}\n{elsewhere}", is_clock_fixed=True)
+    found = shown_by(tmp_path, language, f"{ADD[language]}\n{elsewhere}", is_clock_fixed=True)
     assert found == (Trigger.CLOCK if may_evict else None)
+
+
+ADD = {
+    "python": "def add(k): kept[k] = 1 # STORES",
+    "javascript": "const add = (k) => kept.set(k, 1); // STORES",
+}
+SWEEP = "def sweep():\n for k in list({0}):\n  if k < time(): del {0}[k]"
+NODE_SWEEP = "setInterval(() => {{ for (const k of {0}.keys()) if (k < Date.now()) {0}.delete(k); }}, 9e5);"
+
+
+@pytest.mark.parametrize(
+    ("language", "janitor", "may_evict"),
+    [
+        ("python", SWEEP.format("box.kept"), True),
+        ("python", "from box import kept\n" + SWEEP.format("kept"), True),
+        ("python", "kept = {}\n" + SWEEP.format("kept"), False),
+        ("python", "def sweep(): app.box.kept = {k: 1 for k in app.box.kept if k > time()}", True),
+        ("python", "def fill(order): order.kept = {}", False),
+        ("python", "class Other:\n def sweep(self):\n  for k in list(self.kept): del self.kept[k]", False),
+        ("python", "def finish(k): box.kept.pop(k)", False),
+        ("javascript", NODE_SWEEP.format("box.kept"), True),
+        ("javascript", 'import { kept } from "./box.js";\n' + NODE_SWEEP.format("kept"), True),
+        ("javascript", 'const { kept } = require("./box");\n' + NODE_SWEEP.format("kept"), True),
+        ("javascript", "const kept = new Map();\n" + NODE_SWEEP.format("kept"), False),
+    ],
+)
+def test_a_watch_sees_a_sweep_in_another_file(tmp_path, language, janitor, may_evict):
+    others = [str(write(tmp_path / "janitor", janitor))]
+    found = shown_by(tmp_path, language, ADD[language], is_clock_fixed=True, other_files=others)
+    assert found == (Trigger.CLOCK if may_evict else None)
+
+
+@pytest.mark.parametrize(("outermost", "expected"), [("threading.py", Trigger.THREAD), ("app.py", None)])
+def test_a_waiting_thread_may_yet_call_a_sweep(tmp_path, outermost, expected):
+    others = [str(write(tmp_path / "janitor", SWEEP.format("box.kept")))]
+    threads = [(Frame(outermost, 1, "run", origin="runtime"),)]
+    assert shown_by(tmp_path, "python", ADD["python"], threads, other_files=others) == expected

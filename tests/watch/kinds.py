@@ -26,6 +26,11 @@ async function serve() {{
 }}
 serve();
 """
+JANITOR = """import time, __main__ as app
+def sweep():
+    for at in list(app.cache):
+        if time.time() - at > 600: del app.cache[at]
+"""
 
 
 class Kind(NamedTuple):
@@ -118,6 +123,11 @@ def handle(n):
 def sweep():
     for key in [key for key, (at, _) in cache.items() if time.time() - at > 600]: del cache[key]
 def handle(n): cache[n] = time.time(), Visit()""",
+        basis="eviction not seen",
+    ),
+    "swept_from_afar": Kind(
+        "inconclusive",
+        "import janitor\ncache = {}\ndef handle(n): cache[time.time()] = Visit()",
         basis="eviction not seen",
     ),
     "removed_later": Kind(

@@ -10,7 +10,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from kinds import JAVASCRIPT, NODE_KINDS, PYTHON, PYTHON_KINDS
+from kinds import JANITOR, JAVASCRIPT, NODE_KINDS, PYTHON, PYTHON_KINDS
 
 import leakbook as api
 from support import leakbook, need, write
@@ -27,6 +27,7 @@ def recorded(tmp_path_factory):
     folder, outs = tmp_path_factory.mktemp("programs"), tmp_path_factory.mktemp("recordings")
     for name in ("leakbook_recorder.py", "leakbook_recorder.cjs"):
         assert leakbook("recorder", name, cwd=folder).returncode == 0
+    write(folder / "janitor.py", JANITOR)
     programs = {}
     with ExitStack() as stack:
         for name, kind in KINDS.items():

@@ -81,7 +81,10 @@ def decode_holder(record: dict[str, Any], process: RecordedProcess) -> DecodedHo
         watch = Watch("", (), attribute=name_in_source(record["path"]))
         seen = {**record, "first_entries": 0}
         threads = list(map(sources.stack, record["threads"]))
-        report = holder_report(watch, seen, stack, threads, sources, process.language, is_clock_fixed=True)
+        others = [file for file in (*record["homes"], *record.get("mentions", ())) if file in process.sources]
+        report = holder_report(
+            watch, seen, stack, threads, sources, process.language, is_clock_fixed=True, other_files=others
+        )
     return DecodedHolder(shown_path(record["path"], process), report)
 
 

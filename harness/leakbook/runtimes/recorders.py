@@ -10,7 +10,7 @@ from leakbook.version import __version__
 PROBES = Path(leakbook.probe.__file__).parent
 PYTHON_MODULES = (
     *("stacks", "linux", "allocators", "heap_meter"),
-    *("heap.introspect", "heap.root_names", "holders.facts", "holders.survivors"),
+    *("heap.introspect", "heap.root_names", "holders.facts", "holders.mentions", "holders.survivors"),
     *("live.references", "live.routes", "live.census", "live.entries", "live.written", "live.holders"),
     *("live.readings", "live.bursts", "live.recorder", "live.session", "live.standby"),
 )

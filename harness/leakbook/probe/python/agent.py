@@ -132,7 +132,7 @@ class Agent:
         # Meters go first, as they collect. A weak table lists garbage too, and longer batches leave more.
         readings = self.meters.read(self.steps.own_tasks())
         gauges = {f"gauge:{name}": value for name, value in self.steps.gauges().items()}
-        return {**readings, **gauges, **self.on_lengths()}
+        return {**readings, **gauges, **self.steps.readings(), **self.on_lengths()}
 
     def on_collect(self) -> None:
         clear_type_cache()
@@ -249,13 +249,18 @@ class Agent:
         assert self.store_tracer
         return self.store_tracer.fewest_stores()
 
-    def on_stop_tracing_stores(self, names: list[str]) -> dict[str, Any]:
+    def on_stop_tracing_stores(self, attributes: dict[str, str]) -> dict[str, Any]:
+        """`attributes` gives each holder's name in the source."""
+        with self.tracer.own_imports():
+            from .holders.mentions import files_that_mention
+
         assert self.store_tracer
         tracer, self.store_tracer = self.store_tracer, None
         tracer.stop()
         threads = [frame for frame in sys._current_frames().values() if frame is not sys._getframe()]
         return {
-            "holders": {name: self.holders[name].report() for name in names if name in self.holders},
+            "holders": {name: self.holders[name].report() for name in attributes if name in self.holders},
+            "mentions": files_that_mention(attributes) if threads else {},
             "opened": tracer.still_open().most_common(),
             "threads": [stack_of(frame, frame.f_lineno) for frame in threads],
         }

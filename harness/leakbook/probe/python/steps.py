@@ -99,6 +99,10 @@ class Steps:
         self.phase = "start-up"
         self.done = 0
 
+    def readings(self) -> dict[str, float]:
+        """What only the steps can count."""
+        return {}
+
     def activity(self) -> str:
         return f"step {self.done + 1:,}" if self.phase == "step" else self.phase
 

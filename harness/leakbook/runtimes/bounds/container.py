@@ -228,6 +228,30 @@ class Container:
         return constant and self.value_of(constant, function, depth - 1)
 
 
+class SharedContainer(Container):
+    """Also as other code refers to it: through its module or its owner, or imported. That goes by name
+    alone, so it can raise a doubt, but never show a bound.
+    """
+
+    def is_meant_by(self, node: Node | None, function: Function) -> bool:
+        if super().is_meant_by(node, function):
+            return True
+        node = node and function.resolved(node)
+        if node is None or last_name(node) != self.facts.attribute:
+            return False
+        if node.type not in syntax.MEMBERS:
+            return function.file.imports(self.facts.attribute)
+        return text(receiver(node)) not in SELF
+
+    def is_replaced_at(self, target: Node | None, function: Function) -> bool:
+        """To set an attribute of that name is too common, unless the new value is made from the old."""
+        value = syntax.assigned(target.parent)[1] if target and target.parent else None
+        if target and target.type in syntax.MEMBERS and text(receiver(target)) not in SELF:
+            is_rebuilt = text(target) in map(text, descendants(value, *syntax.MEMBERS))
+            return is_rebuilt and self.is_meant_by(target, function)
+        return super().is_replaced_at(target, function)
+
+
 def stored_into(function: Node, line: int) -> Iterator[Node]:
     """What the line calls `append` on, or assigns an item of."""
     methods = (syntax.callee(each) for each in descendants(function, *syntax.CALLS))

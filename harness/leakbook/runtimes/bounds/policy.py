@@ -9,7 +9,7 @@ from tree_sitter import Language, Node
 from leakbook.model.bounds import Bound, BoundKind, EvictionHint, Trigger
 from leakbook.model.results import Frame, Stack
 from leakbook.runtimes.bounds import syntax
-from leakbook.runtimes.bounds.container import Container, Facts, is_counter
+from leakbook.runtimes.bounds.container import Container, Facts, SharedContainer, is_counter
 from leakbook.runtimes.bounds.syntax import Function, SourceFile, descendants, field, text
 from leakbook.runtimes.sources import Sources
 
@@ -27,10 +27,15 @@ CLOCK_WORDS = re.compile(r"time|monotonic|perf_counter|\bnow\b|clock|expir|ttl",
 class EvictionReader:
     """Reads the code around a storing line for whatever limits that one container."""
 
-    def __init__(self, sources: Sources, language: Language, facts: Facts, stack: Stack) -> None:
+    def __init__(
+        self, sources: Sources, language: Language, facts: Facts, stack: Stack, elsewhere: Stack = ()
+    ) -> None:
+        """`elsewhere` has a frame in each of the other files that may refer to the container."""
         self.sources, self.language, self.stack = sources, language, stack[:NEAREST_FRAMES]
+        self.elsewhere = elsewhere
         self.running = {function: frame.line for frame in self.stack for function in self.functions_at(frame)}
         self.container = self.container_in(self.stack, facts)
+        self.shared = self.container_in((*self.stack, *elsewhere), facts, SharedContainer)
         # A method on the stack may pass the call on to its namesake in a base class.
         names = {each.name for each in self.running}
         namesakes = [
@@ -50,9 +55,9 @@ class EvictionReader:
         file = self.file_of(frame)
         return file.functions_at(frame.line) if file else []
 
-    def container_in(self, frames: Stack, facts: Facts) -> Container:
+    def container_in(self, frames: Stack, facts: Facts, kind: type[Container] = Container) -> Container:
         files = list(dict.fromkeys(filter(None, map(self.file_of, frames))))
-        return Container(facts, files, self.functions_at(self.stack[0]), self.stack[0].line)
+        return kind(facts, files, self.functions_at(self.stack[0]), self.stack[0].line)
 
     def frame_at(self, node: Node, function: Function) -> Frame:
         return self.sources.frame(function.name, function.file.path, node.start_point[0] + 1)
@@ -166,7 +171,8 @@ class EvictionReader:
             ]
             if any(each in self.running for each in programs):  # it is the one that stores
                 continue
-            container = self.container_in((*self.stack, *thread), self.container.facts)
+            frames = (*self.stack, *self.elsewhere, *thread)
+            container = self.container_in(frames, self.container.facts, SharedContainer)
             for function in container.reachable_from(programs or functions):
                 if code := next(container.shrinking_code(function.node, function), None):
                     yield EvictionHint(Trigger.THREAD, self.frame_at(code, function))

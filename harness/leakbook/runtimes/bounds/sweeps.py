@@ -1,11 +1,12 @@
-"""Code that may empty a container later. In a watched process, no clock can be moved to find out."""
+"""Code that may empty a container later, where no moved clock can show it: in a watch, or on a thread."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
 from leakbook.model.bounds import EvictionHint, Trigger
+from leakbook.model.results import Stack
 from leakbook.runtimes.bounds import syntax
 from leakbook.runtimes.bounds.aliases import INVOCATIONS, called_name, functions_called
 from leakbook.runtimes.bounds.container import STORING_FUNCTIONS, Container, plain_name
@@ -25,7 +26,7 @@ READERS = re.compile(
 
 def sweep_hints(reader: EvictionReader) -> Iterator[EvictionHint]:
     """To remove one request's own entry is no sweep, and nor is to remove an entry when it is read again."""
-    for function in (each for file in reader.container.files for each in file.functions):
+    for function in (each for file in reader.shared.files for each in file.functions):
         for code in (*timed_removals(reader, function), *sweeps(reader, function)):
             yield EvictionHint(Trigger.CLOCK, reader.frame_at(code, function))
     for file in reader.container.files:
@@ -33,6 +34,15 @@ def sweep_hints(reader: EvictionReader) -> Iterator[EvictionHint]:
             if is_handed_away(reader.container, call):
                 frame = reader.sources.frame(called_name(call), file.path, call.start_point[0] + 1)
                 yield from [EvictionHint(Trigger.CLOCK, frame)] if frame.origin == "own" else ()
+
+
+def scheduled_hints(reader: EvictionReader, threads: Sequence[Stack]) -> Iterator[EvictionHint]:
+    """Any thread but the main one may be a timer or a scheduler, which has yet to call a sweep."""
+    if any(frame.file == "threading.py" for thread in threads for frame in thread[-1:]):
+        for function in (each for file in reader.shared.files for each in file.functions):
+            is_timed = CLOCK_WORDS.search(text(function.node)) and function not in reader.reachable
+            if is_timed and is_own(reader, function) and (code := next(sweeps(reader, function), None)):
+                yield EvictionHint(Trigger.THREAD, reader.frame_at(code, function))
 
 
 def is_handed_away(container: Container, call: Node) -> bool:
@@ -54,7 +64,7 @@ def is_own(reader: EvictionReader, function: Function) -> bool:
 
 def timed_removals(reader: EvictionReader, function: Function) -> Iterator[Node]:
     """A timer is given a removal, as a callback or as a bound method."""
-    container = reader.container
+    container = reader.shared
     for call in descendants(function.node, *syntax.CALLS):
         if TIMERS.search(syntax.last_name(syntax.callee(call))):
             arguments = field(call, "arguments")
@@ -70,7 +80,7 @@ def timed_removals(reader: EvictionReader, function: Function) -> Iterator[Node]
 
 
 def sweeps(reader: EvictionReader, function: Function) -> Iterator[Node]:
-    container = reader.container
+    container = reader.shared
     is_timed = bool(CLOCK_WORDS.search(text(function.node)))
     for loop in descendants(function.node, *syntax.LOOPS) if is_timed else ():
         if CLOCK_WORDS.search(text(field(loop, "condition"))) and container.is_shrunk_by(loop, function):
@@ -107,6 +117,6 @@ def scans(reader: EvictionReader, function: Function) -> bool:
     ranges = [text(field(each, "right")) for each in loops]
     calls = map(syntax.callee, descendants(function.node, *syntax.CALLS))
     ranges += [text(each) for each in calls if syntax.last_name(each) == "forEach"]
-    spellings = (reader.container.facts.attribute, *reader.container.aliases.get(function, ()))
+    spellings = (reader.shared.facts.attribute, *reader.shared.aliases.get(function, ()))
     names = {plain_name(each.rpartition(".")[2]) for each in spellings}
     return any(names.intersection(map(plain_name, re.findall(r"[\w$]+", each))) for each in ranges)

@@ -151,6 +151,12 @@ class SourceFile:
         }
         return [function for function, lines in around.items() if lines == min(around.values())]
 
+    def imports(self, name: str) -> bool:
+        """Or takes it from what `require` gives."""
+        statements = descendants(self.root, "import_from_statement", "import_statement", "object_pattern")
+        kinds = ("identifier", "shorthand_property_identifier_pattern")
+        return any(name in map(text, descendants(each, *kinds)) for each in statements)
+
     def constant(self, name: str) -> Node | None:
         statements = map(bare, self.root.named_children)
         declared = (each for statement in statements for each in (statement, *statement.named_children))

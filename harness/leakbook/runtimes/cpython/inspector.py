@@ -108,14 +108,15 @@ class CPythonInspector(ProbeInspector):
         self.call("watch", watches=list(map(asdict, watches)))
 
     def stop_store_trace(self) -> StoreTrace:
-        seen = self.call("stop_tracing_stores", names=[each.name for each in self.traced_watches])
+        seen = self.call(
+            "stop_tracing_stores", attributes={each.name: each.attribute for each in self.traced_watches}
+        )
         sources, threads = self.sources, list(map(self.sources.stack, seen["threads"]))
         holders = {}
         for watch in self.traced_watches:
             if facts := seen["holders"].get(watch.name):
-                report = holder_report(
-                    watch, facts, sources.stack(facts["stack"]), threads, sources, "python"
-                )
+                stack, others = sources.stack(facts["stack"]), seen["mentions"].get(watch.name, ())
+                report = holder_report(watch, facts, stack, threads, sources, "python", other_files=others)
                 stores = tuple((sources.stack(stack), count) for stack, count in facts["stores"])
                 holders[watch.name] = replace(report, stores=stores)
         return StoreTrace(holders, [(sources.stack(stack), count) for stack, count in seen["opened"]])

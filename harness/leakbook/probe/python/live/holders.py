@@ -9,13 +9,14 @@ from typing import Any
 
 from ..heap import introspect as look
 from ..holders.facts import cached_method, class_names, enforced_bound, fields_of, numbers_in
+from ..holders.mentions import files_that_mention, is_own
 from ..holders.survivors import Survivors
 from ..stacks import Place, stack_of
 from .census import Gain
 from .entries import newest_entries, typical_entry
 from .references import ANY_ITEM, cache_table, has_native_length
 from .routes import Finder, Path, is_running
-from .written import Vocabulary, files_of, is_own, type_name
+from .written import Vocabulary, files_of, type_name
 
 FEWEST_ENTRIES, ENOUGH_STORES = 3, 4
 MOST_TRACED_CONTAINERS = 4
@@ -58,6 +59,7 @@ class Holder:
         self.is_traceable = True
         self.idle_samples = 0
         self.described: object = None
+        self.mentions: list[str] | None = None
 
     @property
     def has_grown(self) -> bool:
@@ -153,6 +155,9 @@ class Holder:
             **{name: each for one in surroundings for name, each in fields_of(one).items()},
         }
         classes = [*self.classes, *(name for each in surroundings for name in class_names(each))]
+        if self.mentions is None:
+            name = next((each[1:] for each in reversed(self.path) if each.startswith(".")), "")
+            self.mentions = files_that_mention({"": name}, rest)[""]
         counts = entry.objects.most_common(MOST_TYPES) if entry else []
         return {
             "number": self.number,
@@ -177,6 +182,7 @@ class Holder:
             "is_exact": is_exact,
             "threads": list({each for each in threads if any(is_own(file) for _, file, _ in each)}),
             "homes": homes,
+            "mentions": self.mentions,
             "enforced": enforced_bound(container),
             "method": cached_method(container),
             "variables": words.limits(self.variables),

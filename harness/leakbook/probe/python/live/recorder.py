@@ -14,6 +14,7 @@ from typing import Any
 
 from .. import linux
 from ..heap import introspect as look
+from ..holders.mentions import is_own, source_of
 from . import readings
 from .bursts import BURST_SECONDS, Burst, is_traced_by_another
 from .census import Census, Tally
@@ -21,7 +22,7 @@ from .holders import Holder, home_files, shown_path
 from .readings import pause
 from .references import Shapes
 from .routes import Finder, Path, Running
-from .written import Vocabulary, is_own, lines_with, source_of, type_name, without_prose
+from .written import Vocabulary, lines_with, type_name, without_prose
 
 FORMAT = 1
 SAMPLE_SECONDS, SAMPLING_SHARE = 0.5, 0.005
@@ -192,6 +193,7 @@ class Recorder:
         ]
         for file, lines in wanted.items() if names and not stack else ():  # one of these will be inferred
             lines.update(lines_with(source_of(file), names[-1]))
+        wanted = {**wanted, **{file: set() for file in holder["mentions"] if file not in wanted}}
         for file, lines in wanted.items():
             if (file not in self.cited or not lines <= self.cited[file]) and self.written < LARGEST_FILE / 2:
                 self.cited.setdefault(file, set()).update(lines)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 
 from ..heap import introspect as look
+from ..holders.mentions import source_of
 from .references import ANY_ITEM, Shape
 
-LARGEST_SOURCE = 400_000
 CONTEXT_LINES = 3
 RUNTIME_NAMES = (".__traceback__", ".__defaults__", ".tb_next", ".tb_frame", ".modules", ".path")
 WORD, PRIVATE = re.compile(r"\w+"), re.compile(r"_[A-Za-z]\w*?(__\w+)")
@@ -19,16 +18,6 @@ PROSE = re.compile(r'''#.*|"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])
 SIZE_TEST = re.compile(
     r"^.*(?:(?:len\(|size|count|length).*(?:[<>%]|==)|[<>].*(?:len\(|size)|\[:? *-\w).*$", re.I | re.M
 )
-
-
-def is_own(file: str) -> bool:
-    return "-packages" not in file and not look.is_standard_file(file)
-
-
-def source_of(path: str) -> str:
-    with suppress(OSError, ValueError), open(path, encoding="utf-8", errors="replace") as file:
-        return file.read(LARGEST_SOURCE) if path.endswith(".py") else ""
-    return ""
 
 
 def has_word(text: str, word: str) -> bool:
