@@ -361,3 +361,54 @@ def test_a_walk_that_a_time_limit_cut_off_can_be_released_again():
     walk.release()
     walk.release()
     assert not walk.by_type and not vars(walk.graph)
+
+
+CLOSED_LOOPS = """
+    import asyncio, unittest
+    import pytest
+
+    pytestmark = pytest.mark.no_leak(steps=1000)
+
+    def poll():
+        return asyncio.create_task(asyncio.sleep(3600))
+
+    @pytest.mark.asyncio
+    async def test_task():
+        poll()
+        await asyncio.sleep(0)
+
+    @pytest.mark.anyio
+    async def test_timer():
+        asyncio.get_running_loop().call_later(3600, int)
+
+    class Classic(unittest.IsolatedAsyncioTestCase):
+        async def test_classic(self):
+            poll()
+            await asyncio.sleep(0)
+
+    @pytest.mark.asyncio
+    async def test_cancelled():
+        task = poll()
+        await asyncio.sleep(0)
+        task.cancel()
+
+    def test_own_loop():
+        async def main():
+            poll()
+            await asyncio.sleep(0)
+
+        asyncio.run(main())
+
+    @pytest.mark.asyncio(loop_scope="module")
+    async def test_lasting_loop():
+        poll()
+"""
+
+
+def test_what_only_the_end_of_a_tests_loop_cancels_is_not_cleared(tmp_path):
+    failures, output = run_pytest(tmp_path, CLOSED_LOOPS)
+    assert "task sleep" in failures.pop("test_lasting_loop"), output
+    assert (failures.pop("test_cancelled"), failures.pop("test_own_loop")) == ("", ""), output
+    assert ["leaves tasks or timers waiting (1 per step)" in each for each in failures.values()] == [
+        True
+    ] * 3, output

@@ -31,6 +31,7 @@ Basis = Literal[
     "eviction failed",
     "experiment failed",
     "uncollected",
+    "loop closed",
     "limit",
     "idle",
     "meter",

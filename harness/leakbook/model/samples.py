@@ -29,6 +29,8 @@ COLLECTED = "collected"
 COLLECTOR_OFF = "collector off"
 BACKGROUND = "background"
 """How many threads, tasks, timers and children the program has besides its steps."""
+ABANDONED = "abandoned"
+"""The tasks or timers so far that were still waiting when a test's event loop was closed."""
 
 GAUGE = "gauge:"
 HOLDER = "holder:"

@@ -10,7 +10,8 @@ from leakbook.analysis.dependencies import with_dependencies
 from leakbook.analysis.verdict import thresholds as limit
 from leakbook.analysis.verdict.conclusion import conclude
 from leakbook.analysis.verdict.evidence import End
-from leakbook.analysis.verdict.wording import Spelling, uncollected_words
+from leakbook.analysis.verdict.trend import fit
+from leakbook.analysis.verdict.wording import Spelling, closed_loop_words, uncollected_words
 from leakbook.errors import LimitReached, TargetError
 from leakbook.model import samples as column
 from leakbook.model.contracts import Description, Inspector, Progress, Workload
@@ -113,6 +114,8 @@ class Measurement:
                 return replace(run, result=shown, samples=stopping.session.samples)
             error.samples = self.session.samples if self.session else {}
             raise
+        if run.result.verdict == "no-leak":
+            run = replace(run, result=with_closed_loops(run))
         if run.result.verdict == "no-leak" and self.needs_uncollected_run(run):
             run = replace(run, result=self.left_uncollected(run.result))
         if folder:
@@ -238,3 +241,15 @@ class Measurement:
         except LimitReached, TargetError:
             self.process.end_program()
         return run
+
+
+def with_closed_loops(run: Run) -> Result:
+    """In production the loop goes on, and so would what a test leaves waiting in it."""
+    clean, counts = run.result, run.samples.get(column.ABANDONED)
+    trend = counts and fit(run.samples[column.STEP], counts, clean.judged_from)
+    if not (trend and trend.rising):
+        return clean
+    reason, advice = closed_loop_words(clean.steps, trend.slope)
+    return replace(
+        clean, verdict="inconclusive", basis="loop closed", ruled_out=None, reason=reason, try_next=advice
+    )

@@ -23,6 +23,10 @@ HEADINGS = {
     Owner.TESTS: "Kept only by the tests",
     Owner.FRAMEWORK: "Kept only by the test framework",
 }
+CLEAN_SCOPE = (
+    "Screening sees what grows in every run of a test, in its own process. For a leak that is rare, late or "
+    "in a child process, give a test to `leakbook check`."
+)
 MOST_NAMED, MOST_LISTED = 3, 200
 """Tests that were set aside: in a terminal, and on a page."""
 
@@ -57,8 +61,10 @@ class ScanView(View):
 
     def answer(self) -> Answer:
         scan = self.scan
-        advice = scan.try_next and marked(scan.try_next)
-        return Answer(scan.verdict.replace("-", " "), TONES[scan.verdict], scan.reason, advice)
+        advice = CLEAN_SCOPE if scan.verdict == "no-leak" else scan.try_next
+        return Answer(
+            scan.verdict.replace("-", " "), TONES[scan.verdict], scan.reason, advice and marked(advice)
+        )
 
     def summary(self) -> Table:
         rows = [
@@ -153,5 +159,6 @@ class ScanView(View):
         notes.append(plain(self.coverage_words()))
         for why, tests in self.left_out().items():
             notes += [f"   {why}: {test}" for test in tests[:MOST_NAMED]]
+        notes += [CLEAN_SCOPE] if scan.verdict == "no-leak" else []
         notes += [f"Next: {scan.try_next}"] if scan.try_next else []
         return "\n\n".join([*parts, "\n".join(notes)])

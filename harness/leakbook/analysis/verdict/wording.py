@@ -73,6 +73,16 @@ def uncollected_words(steps: int, peak: float, spelling: Spelling) -> tuple[str,
     )
 
 
+def closed_loop_words(steps: int, rate: float) -> tuple[str, str]:
+    """The reason, and the advice."""
+    return (
+        f"Memory is level after {counted_steps(steps)}, but the test leaves tasks or timers waiting "
+        f"({how_often(rate)}), which only the end of its event loop cancels.",
+        'Give the test a loop that lasts, as with @pytest.mark.asyncio(loop_scope="module"), or under anyio '
+        "with an async fixture of module scope.",
+    )
+
+
 def clean_state(ruling: Ruling, evidence: Evidence) -> str:
     seen = evidence.attribution
     if ruling.basis == "budget":

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import gc
+import inspect
 import shutil
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -19,6 +20,7 @@ from _pytest.runner import runtestprotocol
 from ..meters import is_collector_on
 from ..stacks import Refusal
 from ..steps import Steps
+from .closed_loops import ClosedLoops
 
 KEEPS_PATH_NAMES = sys.version_info[:2] == (3, 12)
 """That release never frees a name that pathlib has seen, so each `tmp_path` must reuse the last one's."""
@@ -62,8 +64,9 @@ class Repetition:
     `renew` makes the test as new before a run, and `forget` drops what pytest kept after it.
     """
 
-    def __init__(self, item: Any, subtests: FailedSubtests) -> None:
-        self.item, self.subtests = item, subtests
+    def __init__(self, item: Any, subtests: FailedSubtests, loops: ClosedLoops) -> None:
+        self.item, self.subtests, self.loops = item, subtests, loops
+        self.is_async = inspect.iscoroutinefunction(getattr(item, "function", None))
         self.lists = [item._report_sections, item.user_properties, item.own_markers]
         self.lengths = list(map(len, self.lists))
         self.fixtures: dict[int, Any] = {}
@@ -74,7 +77,7 @@ class Repetition:
         self.renew()
         request, arguments = getattr(item, "_request", None), getattr(item, "funcargs", {})
         try:
-            with warning_filters(item):
+            with warning_filters(item), self.loops.counting() if self.is_async else nullcontext():
                 reports = runtestprotocol(item, log=False, nextitem=following)
         finally:
             self.fixtures.update((id(each), each) for each in getattr(request, "_fixture_defs", {}).values())
@@ -136,7 +139,8 @@ class TestSteps(Steps):
         super().__init__()
         self.config = items[0].config
         self.subtests = FailedSubtests()
-        self.tests = [Repetition(item, self.subtests) for item in items]
+        self.loops = ClosedLoops()
+        self.tests = [Repetition(item, self.subtests, self.loops) for item in items]
         self.functions["step"] = self.run_tests
 
     def run_tests(self) -> None:
@@ -151,6 +155,9 @@ class TestSteps(Steps):
                 skipped.append(test)
                 if len(skipped) == len(tests):
                     raise
+
+    def readings(self) -> dict[str, float]:
+        return {"abandoned": self.loops.abandoned}
 
     def named_state(self) -> Iterator[tuple[str, object]]:
         for test in self.tests:
