@@ -171,7 +171,7 @@ def whole_snapshots(folder: Path, source: str | Path | Run) -> list[Path]:
     run = source if isinstance(source, Run) else load(folder)
     if run and run.is_heap_partial:
         raise CaseError(
-            f"{folder} has only the end of each large container, so its totals would be too low. "
+            f"{folder} has only part of a large heap, so its totals would be too low. "
             "`case.run()` saves the whole heap."
         )
     return [folder / name for name in SAVED_WITH_A_RUN]

@@ -9,6 +9,7 @@ import leakbook
 from leakbook.analysis.verdict.thresholds import COARSE_STEPS
 from leakbook.errors import CaseError
 from leakbook.probe.python import linux
+from leakbook.sampling.explainer import Explainer
 from platforms import PLATFORMS
 from support import REPOSITORY, conda, long, need, write
 
@@ -209,6 +210,42 @@ def test_functions_with_state_are_read_though_the_rest_are_left_out(tmp_path):
     assert sorted(each.holder.split(".")[1] for each in result.findings) == ["count", "note", "remember"]
 
 
+@pytest.mark.parametrize(
+    ("store", "holders", "skipped"),
+    [
+        ("pass", set(), [True]),
+        ("imported.append(bytearray(100))", {"idle.part7.imported"}, [True]),
+        ("idle.part9.state.names.append(str(len(sold)) * 30)", {"idle.part9.state.names"}, [True, False]),
+        ("len(sold) % 240 == 175 and idle.part9.keep()", {"idle.part9.imported"}, [True, False]),
+        ("idle.part9.keep()", {"idle.part9.imported"}, [False]),
+    ],
+)
+def test_a_package_whose_code_does_not_run_is_skipped_unless_it_holds_growth(
+    tmp_path, monkeypatch, store, holders, skipped
+):
+    part = "import types\nimported, state = [], types.SimpleNamespace(names=[])\n"
+    part += "def keep(): imported.append(bytearray(20_000))"
+    for number in range(220):
+        write(tmp_path / f"site-packages/idle/part{number}.py", part)
+    source = f"""
+        import sys
+        sys.path.append({str(tmp_path / "site-packages")!r})
+        for number in range(220):
+            idle = __import__(f"idle.part{{number}}")
+        from idle.part7 import imported
+        sold = []
+
+        def step():
+            sold.append(bytearray(2000))
+            {store}
+    """
+    pairs, compare = [], Explainer.compare
+    monkeypatch.setattr(Explainer, "compare", lambda *given: pairs.append(compare(*given)) or pairs[-1])
+    result = leakbook.load(write(tmp_path / "app.py", source), steps=900).check().result
+    assert {each.holder for each in (*result.findings, *result.suspects)} == {"app.sold", *holders}
+    assert [each.left_out_packages for each in pairs][:2] == skipped
+
+
 def test_a_page_reads_the_end_of_a_large_heap_and_a_question_gets_all_of_it(tmp_path):
     source = """
         stock, sold = [bytearray(2000) for _ in range(30_000)], []
@@ -224,5 +261,5 @@ def test_a_page_reads_the_end_of_a_large_heap_and_a_question_gets_all_of_it(tmp_
     assert counts[0].after - counts[0].before == page.census_steps
     assert page.result.findings[0].holder == whole.result.findings[0].holder == "large.sold"
     assert leakbook.open_heap(whole).retained("large.stock").holdings[0].bytes > 30_000 * 2000
-    with pytest.raises(CaseError, match="only the end of each large container"):
+    with pytest.raises(CaseError, match="only part of a large heap"):
         leakbook.open_heap(page.folder)

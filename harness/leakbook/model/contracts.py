@@ -94,7 +94,8 @@ class SnapshotPair:
     before: HeapGraph
     after: HeapGraph
     left_out: bool = False
-    """Large containers that had not changed were skipped."""
+    """Part of the heap was skipped: the older entries of large containers, or dormant packages."""
+    left_out_packages: bool = False
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,9 @@ class Inspector(Protocol):
 
     def unsettle(self) -> None:
         """Collect among what `settle` set aside, too."""
+
+    def start_rehearsal(self) -> bool:
+        """If True, the next comparison skips the installed packages whose code does not run until then."""
 
     def start_comparison(self, *, whole: bool, traced: bool) -> None:
         """Takes a snapshot. Unless `whole`, it may skip bulk. If `traced`, allocations get stacks."""

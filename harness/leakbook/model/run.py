@@ -73,7 +73,7 @@ class Run:
     census: tuple[TypeCount, ...] = ()
     census_steps: int = 0
     is_heap_partial: bool = False
-    """Of its large containers, the snapshots and the census have only the end."""
+    """The snapshots and the census lack the older entries of large containers, and dormant packages."""
     inputs: dict[str, str] = field(default_factory=dict)
     """A signature for each file and package folder that the run used. It holds private paths."""
     folder: Path | None = None

@@ -49,6 +49,9 @@ class ProbeInspector:
     def settle(self) -> None:
         self.call("settle")
 
+    def start_rehearsal(self) -> bool:
+        return False
+
     def move_clock(self, seconds: float, *, spares_later_timers: bool = False) -> None:
         self.call("move_clock", seconds=seconds, spares_later_timers=spares_later_timers)
 

@@ -11,6 +11,7 @@ from leakbook.analysis.leads import Lead
 from leakbook.analysis.mechanisms import with_mechanism
 from leakbook.analysis.sites import fingerprint, with_callers, with_site, with_store, written_frames
 from leakbook.analysis.verdict import thresholds as limit
+from leakbook.analysis.verdict.attribution import bytes_of
 from leakbook.model import samples as column
 from leakbook.model.bounds import Bound, BoundKind
 from leakbook.model.contracts import HolderReport, SnapshotPair, StoreTrace
@@ -31,6 +32,8 @@ SURVEY_SHARE = 0.5
 """Of the time that is left. The rest is for following what the survey finds."""
 FIXED_SURVEY_SECONDS = OVERTIME_SECONDS = 15.0
 """The longest survey where no time limit applies, or where sampling has reached its own."""
+REHEARSED_SHARE, REHEARSAL_SECONDS = 0.25, 0.2
+"""Of the traced steps, and at most, to see which packages they use. A miss costs a second pair."""
 MOST_NATIVE_STACKS = 2
 UNHELD_OBJECTS = ("lost reference", "hidden cycle")
 
@@ -76,6 +79,7 @@ class Explainer:
         """Between those two snapshots."""
         self.seconds = 0.0
         self.awaited: set[str] = set()
+        self.skips_packages = True
 
     def forget(self) -> None:
         self.leads, self.history = [], []
@@ -83,6 +87,10 @@ class Explainer:
     def compare(self, request: Request) -> SnapshotPair:
         session, traced = self.session, request.is_traced
         session.disturbed, session.activity = True, "tracing" if traced else "looking for a rare leak"
+        if traced and not request.whole and self.skips_packages and self.inspector.start_rehearsal():
+            session.run(
+                math.ceil(min(request.steps * REHEARSED_SHARE, REHEARSAL_SECONDS / session.step_seconds))
+            )
         self.inspector.start_comparison(whole=request.whole, traced=traced)
         first, began = session.steps, session.seconds
         (self.run_traced if traced else self.run_untraced)(request)
@@ -138,6 +146,9 @@ class Explainer:
 
         leads = find_leads(pair.before, pair.after, self.steps)
         cost = session.seconds - began - self.seconds
+        if pair.left_out_packages and any(may_be_held(lead, leads) for lead in leads):
+            self.skips_packages = False
+            return self.explain(request)
         if pair.left_out:  # what seems to have no holder may be held by what was skipped
             leads = [lead for lead in leads if lead.finding.is_held]
         kept = [lead for lead in self.leads if self.is_kept(lead, leads, traced=traced)]
@@ -283,6 +294,13 @@ class Explainer:
         self.snapshots.before.save(folder / "before.npz")
         self.snapshots.after.save(folder / "after.npz")
         return census(self.snapshots.before, self.snapshots.after)
+
+
+def may_be_held(lead: Lead, leads: Sequence[Lead]) -> bool:
+    """Objects with no holder in sight, enough of them for a finding if one is in a skipped package."""
+    is_notable = lead.finding.bytes_per_step >= limit.SMALLEST_SHARE * bytes_of(leads)
+    is_objects = lead.finding.mechanism != "native memory" and lead.count >= limit.FEWEST_ENTRIES
+    return not lead.finding.is_held and is_objects and is_notable
 
 
 def is_open_chain(lead: Lead) -> bool:

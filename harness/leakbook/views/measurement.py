@@ -25,9 +25,7 @@ def subject(run: Run) -> str:
     return "The code" if run.variant == "current" else f"Variant {code(run.variant)}"
 
 
-PARTIAL_HEAP = (
-    "Large containers were read only at their end, so totals are too low, though changes are right."
-)
+PARTIAL_HEAP = "Part of this large heap was skipped, so totals are too low, though changes are right."
 
 
 def verdict_words(result: Result) -> str:

@@ -175,6 +175,9 @@ class ProcessTree:
         chosen = [each for each in self.members if gains[each] >= enough or each.gained(*RESOURCES) > 0]
         return sorted(chosen, key=lambda member: -gains[member])
 
+    def start_rehearsal(self) -> bool:
+        return any(self.ask(self.growing(), lambda member: member.inspector.start_rehearsal()).values())
+
     def start_comparison(self, *, whole: bool, traced: bool) -> None:
         self.compared = self.growing() if traced else list(self.members)
         self.ask(self.compared, lambda member: member.inspector.start_comparison(whole=whole, traced=traced))
@@ -188,7 +191,12 @@ class ProcessTree:
             return self.stop_comparison()
         self.compared = list(pairs)
         befores, afters = [each.before for each in pairs.values()], [each.after for each in pairs.values()]
-        return SnapshotPair(merged(befores), merged(afters), any(each.left_out for each in pairs.values()))
+        return SnapshotPair(
+            merged(befores),
+            merged(afters),
+            any(each.left_out for each in pairs.values()),
+            any(each.left_out_packages for each in pairs.values()),
+        )
 
     def watch(self, watches: Sequence[Watch]) -> None:
         from leakbook.workloads.merging import share_of

@@ -26,6 +26,7 @@ from .tracing import Tracer
 
 if TYPE_CHECKING:
     from .clock import Clock
+    from .heap.dormant import Rehearsal
     from .heap.walk import Walk
     from .holders.cuts import Cut
     from .holders.fullness import Fullness
@@ -41,6 +42,7 @@ class Agent:
         self.meters = Meters()
         self.tracer = Tracer()
         self.bulk = Bulk()
+        self.rehearsal: Rehearsal | None = None
         self.walk: Walk | None = None
         self.holders: dict[str, Holder] = {}
         self.store_tracer: StoreTracer | None = None
@@ -89,6 +91,7 @@ class Agent:
             stop_noting_segments()
             if self.store_tracer:
                 self.store_tracer.stop()
+            self.stop_rehearsal()
             self.holders.clear()
             if self.tracer.tracker:
                 self.tracer.stop()
@@ -191,13 +194,24 @@ class Agent:
         """An answer shows that this thread gets turns."""
         return os.getpid()
 
+    def on_start_rehearsal(self) -> bool:
+        with self.tracer.own_imports():
+            from .heap.dormant import Rehearsal
+
+        self.rehearsal = Rehearsal()
+        return self.rehearsal.start()
+
+    def stop_rehearsal(self) -> list[Any]:
+        rehearsal, self.rehearsal = self.rehearsal, None
+        return rehearsal.stop() if rehearsal else []
+
     def on_snapshot(self, path: str, whole: bool, last: bool) -> None:
         with self.tracer.own_imports():
             from .heap.walk import Walk
 
         self.release_walk()
         walk = self.walk = Walk(None if whole else self.bulk)
-        self.bulk.begin(is_first=not last)
+        self.bulk.begin(self.stop_rehearsal(), is_first=not last)
         with self.meters.everything_visible(collects_all=whole or not self.bulk.passes_over_garbage) as young:
             walk.run(self.steps, self.meters, young)
         walk.write(path, every_type=last)

@@ -67,6 +67,9 @@ class CPythonInspector(ProbeInspector):
         self.load_memray()
         self.call("start_trace", path=str(capture), **options)
 
+    def start_rehearsal(self) -> bool:
+        return bool(self.call("start_rehearsal"))
+
     def start_comparison(self, *, whole: bool, traced: bool) -> None:
         self.whole, self.traced = whole, traced
         if traced:
@@ -102,7 +105,7 @@ class CPythonInspector(ProbeInspector):
             if blocks is not None
             else after.graph
         )
-        return SnapshotPair(before.result().graph, graph, after.left_out)
+        return SnapshotPair(before.result().graph, graph, after.left_out, after.left_out_packages)
 
     def watch(self, watches: Sequence[Watch]) -> None:
         self.call("watch", watches=list(map(asdict, watches)))

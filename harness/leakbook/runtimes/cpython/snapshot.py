@@ -34,6 +34,7 @@ class Snapshot:
             raw = {name: np.fromfile(file, code, length) for name, code, length in header["layout"]}
         path.unlink()
         self.left_out: bool = header["left_out"]
+        self.left_out_packages: bool = header["left_out_packages"]
         made_up = unwritten(header["doubtful"], header["files"])
         self.type_names = {
             int(address): DYNAMIC_CLASS if name in made_up else name

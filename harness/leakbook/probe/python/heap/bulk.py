@@ -20,16 +20,18 @@ class Bulk:
         """How many leading entries are left out, by the container's address."""
         self.inert: list[Any] = []
         """The functions that are left out of this pair."""
+        self.dormant: list[Any] = []
+        """The modules that are left out of it."""
         self.large = LARGE_IN_SMALL_HEAP
         self.is_first = False
         self.hides_rest = False
         """The roots lead to something that is skipped, so what they do not reach may be held all the same."""
 
-    def begin(self, *, is_first: bool) -> None:
+    def begin(self, dormant: list[Any], *, is_first: bool) -> None:
         """Snapshots come in pairs."""
         self.is_first = is_first
         if is_first:
-            self.skipped, self.hides_rest = {}, False
+            self.skipped, self.dormant, self.hides_rest = {}, dormant, False
 
     def note_size(self, objects: int) -> None:
         self.large = LARGE_IN_LARGE_HEAP if objects > LARGE_HEAP else LARGE_IN_SMALL_HEAP
@@ -37,7 +39,9 @@ class Bulk:
     @property
     def passes_over_garbage(self) -> bool:
         """Old garbage is then not worth a collection of the whole heap. At worst, it counts as a loss."""
-        return gc.get_freeze_count() > LARGE_HEAP if self.is_first else self.hides_rest
+        return bool(self.dormant) or (
+            gc.get_freeze_count() > LARGE_HEAP if self.is_first else self.hides_rest
+        )
 
     def entries_to_skip(self, container: object, length: int) -> int:
         if self.is_first and length >= self.large:

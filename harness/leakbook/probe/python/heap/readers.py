@@ -123,6 +123,17 @@ class Reader:
         kinds = map(self.frame_kind, objects) if self.role == "frame" else self.kind
         self.graph.columns.add_nodes(objects, kinds, self.sizes(objects, entries), entries)
 
+    def read_known_globals(self, modules: list[Any]) -> None:
+        """Only those that the walk has reached in another way, which then keep their usual names."""
+        seen, tables = self.graph.seen, look.namespaces(modules)
+        rows = map(tuple, map(dict.items, tables))
+        known = [
+            {name: value for name, value in row if type(name) is str and id(value) in seen} for row in rows
+        ]
+        self.link_declared(modules, known, list(map(is_native_module, tables)))
+        entries = list(map(len, tables))
+        self.graph.columns.add_nodes(modules, self.kind, self.sizes(modules, entries), entries)
+
     def sizes(self, objects: list[Any], entries: list[int] | None) -> list[int]:
         if entries and not is_a(self.cls, str, array):
             each = 1 if self.role == "buffer" else ENTRY_BYTES.get(self.container, 8)

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain, compress, filterfalse
 from operator import attrgetter, not_
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..meters import Meters
@@ -54,8 +54,13 @@ class Walk:
             everything = [] if graph.left_out else gc.get_objects()
             if bulk:
                 self.leave_out_inert_functions(bulk, everything, young)
+            dormant = bulk.dormant if bulk else []
+            graph.seen.update(map(id, (dormant, *dormant, *namespaces(dormant))))
             self.link_roots(steps, meters)
             self.drain(MOST_WAVES)
+            if dormant:
+                graph.left_out = True
+                self.readers[id(ModuleType)].read_known_globals(dormant)
             if bulk:
                 bulk.hides_rest = graph.left_out
             if not graph.left_out:
@@ -151,6 +156,7 @@ class Walk:
             doubtful=list(doubtful - certain),
             files=list(literals.files),
             left_out=graph.left_out,
+            left_out_packages=bool(graph.bulk and graph.bulk.dormant),
         )
 
 
