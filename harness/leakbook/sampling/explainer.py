@@ -297,10 +297,12 @@ class Explainer:
 
 
 def may_be_held(lead: Lead, leads: Sequence[Lead]) -> bool:
-    """Objects with no holder in sight, enough of them for a finding if one is in a skipped package."""
+    """It has no holder in sight, and would be a finding if a skipped package held it."""
     is_notable = lead.finding.bytes_per_step >= limit.SMALLEST_SHARE * bytes_of(leads)
-    is_objects = lead.finding.mechanism != "native memory" and lead.count >= limit.FEWEST_ENTRIES
-    return not lead.finding.is_held and is_objects and is_notable
+    is_no_one_off = (
+        lead.count >= limit.FEWEST_ENTRIES or lead.finding.bytes_per_step * lead.steps >= limit.CREEP_BYTES
+    )
+    return not lead.finding.is_held and is_notable and is_no_one_off
 
 
 def is_open_chain(lead: Lead) -> bool:
