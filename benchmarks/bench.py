@@ -48,8 +48,7 @@ def diagnosis(steps=1000, function="step", expected="bus.listeners", **env):
     return leakbook("check", f"{SHAPES}:{function}", *options, expected=expected, env=env)
 
 
-def bare(**env):
-    """The program's own time."""
+def program_alone(**env):
     loop = "import shapes\nfor _ in range(1000): shapes.step()\nimport os; os._exit(0)"
     return Side([python_with(*LIBRARIES), "-c", loop], env=env, cwd=SHAPES.parent)
 
@@ -83,7 +82,14 @@ def check_rows(scratch):
         ours, peer = diagnosis(SHAPE=shape), guppy(SHAPE=shape)
         compare(f"`check`, {title}, against guppy3", ours, peer, "time 0.5, memory 1.5", rounds=2)
     ours, peer, title = diagnosis(SHAPE="web"), guppy(SHAPE="web"), TITLES["web"]
-    compare(f"`check`, {title}, beyond the program's own time", ours, peer, "time 0.5", 2, bare(SHAPE="web"))
+    compare(
+        f"`check`, {title}, beyond the program's own time",
+        ours,
+        peer,
+        "time 0.5",
+        2,
+        program_alone(SHAPE="web"),
+    )
 
 
 def heap_rows(scratch):

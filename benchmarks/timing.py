@@ -12,6 +12,8 @@ from statistics import median
 import psutil
 
 POLL_SECONDS = 0.05
+WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
+"""leakbook keeps its own cache of it, so a peer must not compile its imports again in every round."""
 
 
 @dataclass
@@ -38,7 +40,7 @@ def cost(side):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
 
     with tempfile.TemporaryFile("w+") as output:
-        command, env = list(map(str, side.command)), os.environ | side.env
+        command, env = list(map(str, side.command)), os.environ | WITH_BYTECODE | side.env
         began = time.perf_counter()
         process = psutil.Popen(command, cwd=side.cwd, env=env, stdout=output, stderr=subprocess.STDOUT)
         threading.Thread(target=watch_memory).start()
