@@ -13,6 +13,8 @@ from leakbook.model.results import Stack
 
 STRAY_SHARE = 0.1
 """A type that fewer of the new blocks lead to is among them by chance."""
+KEY_WEIGHTS = {"int": 0.8, "str": 0.9}
+"""A dictionary gains as many keys as values, and the value says more of an entry."""
 
 
 def is_attribute(label: str) -> bool:
@@ -59,8 +61,12 @@ class Gain:
         return visible and max(growth.entries, *growth.objects.values(), 0) < FEWEST
 
     def commonest_kind(self, nodes: Column) -> int:
-        return (
-            int(np.bincount(self.graph.kind[nodes]).argmax()) if len(nodes) else self.graph.kind[self.anchor]
+        if not len(nodes):
+            return int(self.graph.kind[self.anchor])
+        counts = np.bincount(self.graph.kind[nodes])
+        kinds = np.flatnonzero(counts).tolist()
+        return int(
+            max(kinds, key=lambda each: counts[each] * KEY_WEIGHTS.get(self.graph.kinds[each].name, 1))
         )
 
     def last_items(self) -> Column:

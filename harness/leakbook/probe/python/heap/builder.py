@@ -12,7 +12,7 @@ from typing import Any
 from . import columns
 from .bulk import Bulk
 from .columns import NAMED, Columns, addresses, flatten
-from .introspect import context_table
+from .introspect import MANY_ATTRIBUTES, context_table
 
 MANY_VARIABLES = 32
 """A program declares a few context variables. This many means that it makes them as it runs."""
@@ -81,6 +81,8 @@ class GraphBuilder:
         labels = list(map(columns.ATTRIBUTE.__or__, map(id, names)))
         self.names.update(zip(labels, names))
         self.link_rows(addresses(owners), lengths, values, labels)
+        for owner, row in compress(zip(owners, rows), map(MANY_ATTRIBUTES.__le__, lengths)):
+            self.link(id(owner), [name for name, _ in row], self.columns.text(".*"))
         return names
 
     def link_context(self, source: int, context: contextvars.Context) -> None:

@@ -37,6 +37,8 @@ HEAP_TYPE, HAS_GC = 1 << 9, 1 << 14
 TP_NAME_OFFSET = object.__basicsize__ + ctypes.sizeof(ctypes.c_ssize_t)
 """A type starts with the object header and a length, and then points to its name."""
 
+MANY_ATTRIBUTES = 100
+"""An object with so many may be given new ones as the program runs."""
 WRAPPER_MODULES = ("weakref", "_weakrefset", "collections", "queue", "asyncio.queues")
 
 LruCache: Any = type(lru_cache(len))
@@ -85,6 +87,16 @@ def namespace(instance: object) -> dict[str, Any]:
 
 def namespaces(instances: list[Any]) -> list[dict[str, Any]]:
     return list(map(_instance_dict, map(id, instances), repeat(None)))
+
+
+def attribute_table(instance: object) -> dict[str, Any] | None:
+    """Its namespace, if that is a container: it has many names, and more than the object has items."""
+    cls, length = type(instance), length_of(type(instance))
+    if is_a(cls, type):
+        table = class_namespace(instance)  # type: ignore[arg-type]
+    else:
+        table = namespace(instance) if of_type(cls, "__dictoffset__") else {}
+    return table if dict.__len__(table) >= max(MANY_ATTRIBUTES, length(instance) if length else 0) else None
 
 
 def members(cls: type) -> Iterator[tuple[str, Any, bool]]:

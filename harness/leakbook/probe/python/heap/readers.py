@@ -111,6 +111,8 @@ class Reader:
             self.graph.absorb_all(tables, objects)
             if entries is None and self.role != "opaque":
                 entries = list(map(dict.__len__, tables))
+            elif entries and max(map(dict.__len__, tables)) >= look.MANY_ATTRIBUTES:
+                entries = list(map(max, entries, map(dict.__len__, tables)))
         if not self.is_plain and not self.is_ours:
             if is_a(self.cls, ModuleType):
                 self.link_declared(objects, tables, list(map(is_native_module, tables)))
@@ -121,7 +123,10 @@ class Reader:
             if self.collected:
                 self.link_the_rest(objects)
         kinds = map(self.frame_kind, objects) if self.role == "frame" else self.kind
-        self.graph.columns.add_nodes(objects, kinds, self.sizes(objects, entries), entries)
+        sizes = self.sizes(objects, entries)
+        if self.is_class:
+            entries = [len(look.class_namespace(each)) if of_type(each, "__mro__") else 0 for each in objects]
+        self.graph.columns.add_nodes(objects, kinds, sizes, entries)
 
     def read_known_globals(self, modules: list[Any]) -> None:
         """Only those that the walk has reached in another way, which then keep their usual names."""

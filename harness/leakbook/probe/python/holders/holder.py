@@ -11,7 +11,7 @@ from ..heap import introspect as look
 from ..stacks import Place, stack_of
 from .cuts import Cut, EntriesCut, LinkCut, shorten
 from .facts import cached_method, class_names, enforced_bound, fields_of, numbers_in
-from .places import Slot, last_link, slot_holding, slot_of
+from .places import Slot, last_link, slot_holding, slot_of, through_attributes
 from .survivors import Survivors
 
 MOST_TRACED_CONTAINERS = 8
@@ -44,6 +44,8 @@ class Holder:
             named = slot_holding(owner, self.slots[0].get(), watch["attribute"])
             # To hold the head of a chain here would keep alive all that the program drops from it.
             self.slots = [named] if named else [] if self.links else self.slots
+        if label is None and not self.links:
+            self.slots = list(map(through_attributes, self.slots))
         lengths = [] if self.links else [(slot, look.length_of(type(slot.get()))) for slot in self.slots]
         self.containers = [WatchedContainer(slot, length) for slot, length in lengths if length]
         self.raised = set(watch["addresses"]) if label == ".__traceback__" else set()

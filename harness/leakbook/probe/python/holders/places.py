@@ -56,6 +56,12 @@ def slot_holding(owner: Any, held: object, attribute: str) -> Slot | None:
     return next((each for each in found if each and each.get() is held), None)
 
 
+def through_attributes(slot: Slot) -> Slot:
+    """Where an object grows by attributes, its namespace is the container."""
+    table = look.attribute_table(slot.get())
+    return slot if table is None else Slot(lambda: table)
+
+
 def last_link(head: object, labels: list[str]) -> Slot | None:
     """The slot that the next link will take, at the end of a chain whose links repeat these labels."""
     seen = set()
