@@ -246,6 +246,46 @@ def test_a_package_whose_code_does_not_run_is_skipped_unless_it_holds_growth(
     assert [each.left_out_packages for each in pairs][:2] == skipped
 
 
+def test_a_lesser_leak_inside_the_older_entries_of_a_large_container_is_found(tmp_path):
+    source = """
+        users, log = [[] for _ in range(30_000)], []
+
+        def step():
+            log.append(bytearray(4000))
+            users[len(log)].append(bytes(400))
+    """
+    result = leakbook.load(write(tmp_path / "app.py", source), steps=1000).check().result
+    assert [each.holder for each in result.findings] == ["app.log", "app.users[*]"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "store"),
+    [
+        ("type('Model', (), {})", "setattr(owner, name, bytearray(300))"),
+        ("type('Codes', (), {})()", "vars(owner)[name] = bytearray(300)"),
+        ("type('Lookup', (dict,), {})()", "vars(owner)[name] = bytearray(300)"),
+    ],
+)
+def test_an_object_that_gains_attributes_is_their_holder(tmp_path, owner, store):
+    source = f"""
+        import itertools
+        owner, names = {owner}, map("name_{{}}".format, itertools.count())
+
+        def step():
+            name = next(names)
+            {store}
+
+        def innocent():
+            name = next(names)
+            {store}
+            delattr(owner, name)
+    """
+    scenario = write(tmp_path / "app.py", source)
+    (finding,) = leakbook.load(scenario, steps=1000).check().result.findings
+    assert (finding.holder, finding.kept, finding.stored_at.source) == ("app.owner", "bytearray", store)
+    assert leakbook.load(f"{scenario}:innocent", steps=1000).check().result.verdict != "leak"
+
+
 def test_a_page_reads_the_end_of_a_large_heap_and_a_question_gets_all_of_it(tmp_path):
     source = """
         stock, sold = [bytearray(2000) for _ in range(30_000)], []

@@ -60,6 +60,8 @@ class Explanation:
     left_out: bool = False
     seconds: float = 0.0
     """What it cost, without its steps."""
+    may_hide_holder: bool = False
+    """Something grew whose holder may be among what was left out."""
 
 
 class Explainer:
@@ -146,7 +148,8 @@ class Explainer:
 
         leads = find_leads(pair.before, pair.after, self.steps)
         cost = session.seconds - began - self.seconds
-        if pair.left_out_packages and any(may_be_held(lead, leads) for lead in leads):
+        may_hide = pair.left_out and any(may_be_held(lead, leads) for lead in leads)
+        if may_hide and pair.left_out_packages:
             self.skips_packages = False
             return self.explain(request)
         if pair.left_out:  # what seems to have no holder may be held by what was skipped
@@ -154,7 +157,9 @@ class Explainer:
         kept = [lead for lead in self.leads if self.is_kept(lead, leads, traced=traced)]
         new = self.watched([lead for lead in leads if lead.name not in {each.name for each in kept}], request)
         self.leads = sorted([*kept, *new], key=lambda lead: -lead.finding.bytes_per_step)
-        self.history.append(Explanation(self.steps, session.sampled_steps, not traced, pair.left_out, cost))
+        self.history.append(
+            Explanation(self.steps, session.sampled_steps, not traced, pair.left_out, cost, may_hide)
+        )
         return new
 
     def is_kept(self, lead: Lead, newer: Sequence[Lead], *, traced: bool) -> bool:
@@ -297,12 +302,12 @@ class Explainer:
 
 
 def may_be_held(lead: Lead, leads: Sequence[Lead]) -> bool:
-    """It has no holder in sight, and would be a finding if a skipped package held it."""
+    """It has no holder in sight, and would be a finding if what was skipped held it."""
     is_notable = lead.finding.bytes_per_step >= limit.SMALLEST_SHARE * bytes_of(leads)
     is_no_one_off = (
         lead.count >= limit.FEWEST_ENTRIES or lead.finding.bytes_per_step * lead.steps >= limit.CREEP_BYTES
     )
-    return not lead.finding.is_held and is_notable and is_no_one_off
+    return not lead.finding.is_held and ((is_notable and is_no_one_off) or lead.count >= limit.MANY_ENTRIES)
 
 
 def is_open_chain(lead: Lead) -> bool:

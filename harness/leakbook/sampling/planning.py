@@ -35,6 +35,8 @@ STALE_SHARE, SKIPPED_SHARE = 0.3, 0.8
 BYTES_PER_OBJECT, SECONDS_PER_OBJECT = 100, 8e-6
 """To foresee what a pair of snapshots costs by now."""
 SNAPSHOT_GRACE_SECONDS = 20.0
+WHOLE_HEAP_SECONDS = 60.0
+"""For the holder of a lesser leak. A heap that takes longer has 750 MB, which a walk would double."""
 LARGE_HEAP_BYTES = 50_000_000
 """At the start. Reading more than this whole would take most of a report's time."""
 
@@ -68,6 +70,8 @@ class ExplanationPlanner:
         if not self.can_afford_snapshots():
             return None
         if self.history[-1].left_out and seen.excused:  # what grows inside its older entries was skipped
+            return replace(usual, whole=True)
+        if self.history[-1].may_hide_holder and ruling.verdict == "leak" and self.can_afford_whole_heap():
             return replace(usual, whole=True)
         if ruling.verdict == "no-leak" or not self.is_growing(evidence, or_slowing=True):
             return None
@@ -182,6 +186,10 @@ class ExplanationPlanner:
     def steps_to_show(self, seen: Attribution) -> int:
         affordable = min(SHOWING_SECONDS / self.session.step_seconds, self.most_steps(), TRACED_STEPS[1])
         return int(min(SHOWN_BYTES / max(seen.live.slope, 1), affordable))
+
+    def can_afford_whole_heap(self) -> bool:
+        seconds = SECONDS_PER_OBJECT * self.session.samples[column.LIVE][-1] / BYTES_PER_OBJECT
+        return seconds < min(WHOLE_HEAP_SECONDS, self.session.seconds_left / 2)
 
     def can_afford_snapshots(self) -> bool:
         session, last = self.session, self.history[-1]
