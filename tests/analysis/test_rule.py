@@ -95,6 +95,11 @@ TABLE = {
         "inconclusive",
         "too short to accuse",
     ),
+    "a swept cache, as memory catches up": (
+        {**LIST, "kept": lambda step: step % 65_000, "end": End.MEMORY},
+        "inconclusive",
+        "too short to accuse",
+    ),
     "a late start": ({"live": lambda step: max(step - 80_000, 0) * 100}, "inconclusive", "no holder"),
     "one in 5,000, beneath noise": (
         {"leads": [lead("kept", 0.0002)], "kept": lambda step: step // 5000, "live": noise(500_000)},

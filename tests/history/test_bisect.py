@@ -72,6 +72,7 @@ def test_a_commit_that_swaps_one_leak_for_a_like_one_is_the_answer(tmp_path):
     result = bisect(tmp_path, "--repo", repo, "--good", hashes[0], "--bad", "HEAD", "--steps", 300)
     assert (result["first_bad"], result["former_names"]) == (hashes[2], [])
     assert [each["holder"] for each in result["other_leaks"]] == ["shop.open_carts"]
+    assert "In its place, shop.open_carts grows" in result["reverts"][0]["detail"]
 
 
 def test_a_removed_release_costs_two_trials_and_a_second_search_measures_nothing(tmp_path):

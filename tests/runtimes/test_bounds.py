@@ -180,6 +180,7 @@ def test_what_the_source_shows(tmp_path, language, source, expected):
         ("python", "Janitor(kept, ttl=60).start()", True),
         ("python", "Thread(target=sweep, args=(kept,)).start()", True),
         ("python", "helpers.trim(kept)", True),
+        ("python", "janitor.start(app.box.kept)", True),
         ("python", "total = summarize(kept); print(kept)", False),
         ("python", "def show(rows): return rows[0]\nshow(kept)", False),
         (
@@ -214,9 +215,11 @@ NODE_SWEEP = "setInterval(() => {{ for (const k of {0}.keys()) if (k < Date.now(
         ("python", "from box import kept\n" + SWEEP.format("kept"), True),
         ("python", "kept = {}\n" + SWEEP.format("kept"), False),
         ("python", "def sweep(): app.box.kept = {k: 1 for k in app.box.kept if k > time()}", True),
+        ("python", "def sweep(box):\n rows = box.kept\n for k in list(rows): rows.pop(k)", True),
         ("python", "def fill(order): order.kept = {}", False),
         ("python", "class Other:\n def sweep(self):\n  for k in list(self.kept): del self.kept[k]", False),
         ("python", "def finish(k): box.kept.pop(k)", False),
+        ("javascript", "class Other { start() { setInterval(() => this.kept.clear(), 9e5); } }", False),
         ("javascript", NODE_SWEEP.format("box.kept"), True),
         ("javascript", 'import { kept } from "./box.js";\n' + NODE_SWEEP.format("kept"), True),
         ("javascript", 'const { kept } = require("./box");\n' + NODE_SWEEP.format("kept"), True),
@@ -229,8 +232,16 @@ def test_a_watch_sees_a_sweep_in_another_file(tmp_path, language, janitor, may_e
     assert found == (Trigger.CLOCK if may_evict else None)
 
 
-@pytest.mark.parametrize(("outermost", "expected"), [("threading.py", Trigger.THREAD), ("app.py", None)])
-def test_a_waiting_thread_may_yet_call_a_sweep(tmp_path, outermost, expected):
-    others = [str(write(tmp_path / "janitor", SWEEP.format("box.kept")))]
-    threads = [(Frame(outermost, 1, "run", origin="runtime"),)]
+@pytest.mark.parametrize(
+    ("files", "janitor", "expected"),
+    [
+        (["jobs.py", "threading.py"], SWEEP.format("box.kept"), Trigger.THREAD),
+        (["app.py"], SWEEP.format("box.kept"), None),
+        (["threading.py"], "def flush(): box.kept.clear()", Trigger.THREAD),
+        (["jobs.py", "threading.py"], "def flush(): box.kept.clear()", None),
+    ],
+)
+def test_a_waiting_thread_may_yet_call_a_sweep(tmp_path, files, janitor, expected):
+    others = [str(write(tmp_path / "janitor", janitor))]
+    threads = [tuple(Frame(each, 1, "run", origin="runtime") for each in files)]
     assert shown_by(tmp_path, "python", ADD["python"], threads, other_files=others) == expected

@@ -90,7 +90,10 @@ class Reverter:
                 f"This finding goes, and the whole falls from {size(before.bytes_per_step)} to "
                 f"{size(result.bytes_per_step)} per step. Other commits add {left[0].name}."
             )
-        return "gone", f"Nothing is left of its {size(was)} per step, over {result.steps:,} steps."
+        gone = f"Nothing is left of its {size(was)} per step, over {result.steps:,} steps."
+        if returned := absent_from(before, result.findings):
+            return "gone", f"{gone} In its place, {returned[0].name} grows."
+        return "gone", gone
 
 
 def saved(patch: bytes) -> Path:

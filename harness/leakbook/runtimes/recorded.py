@@ -17,6 +17,7 @@ from leakbook.runtimes.v8.locations import TYPESCRIPT_SUFFIXES
 
 STORING_CALLS = "append|appendleft|add|set|setdefault|insert|extend|update|put|put_nowait|push|unshift|write"
 SUBSCRIBING_CALLS = "on|once|addListener|prependListener|addEventListener"
+CLASS = re.compile(r"\bclass (\w+)")
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,17 @@ def inferred_store(record: dict[str, Any], process: RecordedProcess, sources: So
     ]
     if "._events" in record["path"][-2:-1]:
         patterns = [rf"\.({SUBSCRIBING_CALLS})\(\s*[\"'`]{name}[\"'`]"]
+    classes = set(record["classes"])
+    declaring = {
+        file for file in record["homes"] if classes.intersection(CLASS.findall(process.sources.get(file, "")))
+    }
     for pattern in map(re.compile, patterns if name else ()):
         for file in record["homes"]:
+            is_other_class = bool(declaring) and file not in declaring
             for number, text in enumerate(process.sources.get(file, "").splitlines(), 1):
-                if pattern.search(text):
+                if pattern.search(text) and not (
+                    is_other_class and re.search(rf"\b(this|self)\.{name}\b", text)
+                ):
                     return (sources.frame(enclosing_function(file, number), file, number),)
     return ()
 

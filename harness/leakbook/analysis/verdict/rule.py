@@ -117,12 +117,22 @@ def growing_memory(evidence: Evidence) -> Iterator[Ruling]:
         yield Ruling("inconclusive", "pages", meter=column.OUTSIDE)
     elif seen.last(column.LATE_METER) and not seen.counted_pages:
         yield Ruling("inconclusive", "no holder")
+    elif (refilling := next(refilling_holders(seen), None)) and not held:
+        yield Ruling("inconclusive", "too short to accuse", refilling)
     elif bytes_of(held) > limit.MOST * excess:
         enough = evidence.is_enough_to_accuse
         yield Ruling("leak", "memory") if enough else Ruling("inconclusive", "too short to accuse", held[0])
     else:
         enough = evidence.is_enough_without_holder
         yield Ruling("leak", "memory") if enough else Ruling("inconclusive", "no holder")
+
+
+def refilling_holders(seen: Attribution) -> Iterator[Lead]:
+    """They have been seen to fall or stall, and yet their entries account for most of the rise."""
+    for lead in seen.leads(Status.STOPPED):
+        finding, entries = lead.finding, seen.trend(lead.column).spread
+        if entries * finding.bytes_per_step > limit.MOST * seen.memory.rise * finding.entries_per_step > 0:
+            yield lead
 
 
 def is_writing_to_allocated_memory(seen: Attribution) -> bool:

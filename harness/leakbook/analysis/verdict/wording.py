@@ -78,8 +78,8 @@ def closed_loop_words(steps: int, rate: float) -> tuple[str, str]:
     return (
         f"Memory is level after {counted_steps(steps)}, but the test leaves tasks or timers waiting "
         f"({how_often(rate)}), which only the end of its event loop cancels.",
-        'Give the test a loop that lasts, as with @pytest.mark.asyncio(loop_scope="module"), or under anyio '
-        "with an async fixture of module scope.",
+        'Give the test a loop that lasts: @pytest.mark.asyncio(loop_scope="module"), or under anyio an async '
+        "fixture of module scope. unittest has none, so there move the test's body into a scenario.",
     )
 
 
@@ -190,7 +190,8 @@ def advice(ruling: Ruling, evidence: Evidence, spelling: Spelling) -> str | None
     is_at_resource_limit = evidence.end is End.MEMORY and ruling.meter in RESOURCE_NOUNS and not plan.steps
     if evidence.end is End.STEPS or is_at_resource_limit:
         steps = max(FEWEST_ADVISED_STEPS, LONGER * evidence.attribution.steps)
-        return f"Run it longer, with {spelling.steps}{spelling.separator}{steps}."
+        adaptive = f", or leave {spelling.steps} out" if evidence.end is End.STEPS else ""
+        return f"Run it longer, with {spelling.steps}{spelling.separator}{steps}{adaptive}."
     if evidence.end is End.MEMORY:
         return f"Let it grow further, with a higher {spelling.max_memory}."
     return f"Run it longer, with {seconds}."

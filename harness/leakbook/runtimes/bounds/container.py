@@ -233,6 +233,9 @@ class SharedContainer(Container):
     alone, so it can raise a doubt, but never show a bound.
     """
 
+    def is_named_by(self, node: Node) -> bool:
+        return last_name(node) == self.facts.attribute
+
     def is_meant_by(self, node: Node | None, function: Function) -> bool:
         if super().is_meant_by(node, function):
             return True

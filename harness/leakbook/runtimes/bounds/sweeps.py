@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -14,7 +15,7 @@ from leakbook.runtimes.bounds.policy import CLOCK_WORDS, EvictionReader
 from leakbook.runtimes.bounds.syntax import Function, descendants, field, text
 
 TIMERS = re.compile(r"call_later|call_at|Timer|setTimeout|setInterval")
-REMOVALS = re.compile(r"\.(pop|remove|discard|clear|delete|__delitem__)\b")
+REMOVALS = re.compile(r"pop|remove|discard|clear|delete|__delitem__")
 FROM_AN_END = ("popleft", "popitem", "shift", "heappop")
 ENDINGS = re.compile(r"close|reset|shutdown|stop|dispose|destroy|teardown|^clear$|^__", re.IGNORECASE)
 """Names of functions that empty their owner's containers once, at its end."""
@@ -31,14 +32,21 @@ def sweep_hints(reader: EvictionReader) -> Iterator[EvictionHint]:
             yield EvictionHint(Trigger.CLOCK, reader.frame_at(code, function))
     for file in reader.container.files:
         for call in descendants(file.root, *INVOCATIONS):
-            if is_handed_away(reader.container, call):
+            if is_handed_away(reader.shared, call):
                 frame = reader.sources.frame(called_name(call), file.path, call.start_point[0] + 1)
                 yield from [EvictionHint(Trigger.CLOCK, frame)] if frame.origin == "own" else ()
 
 
+def is_timer(thread: Stack) -> bool:
+    """A `threading.Timer` waits in that module's own code."""
+    return bool(thread) and all(frame.file == "threading.py" for frame in thread)
+
+
 def scheduled_hints(reader: EvictionReader, threads: Sequence[Stack]) -> Iterator[EvictionHint]:
     """Any thread but the main one may be a timer or a scheduler, which has yet to call a sweep."""
-    if any(frame.file == "threading.py" for thread in threads for frame in thread[-1:]):
+    if any(map(is_timer, threads)):
+        yield from (replace(hint, trigger=Trigger.THREAD) for hint in sweep_hints(reader))
+    elif any(frame.file == "threading.py" for thread in threads for frame in thread[-1:]):
         for function in (each for file in reader.shared.files for each in file.functions):
             is_timed = CLOCK_WORDS.search(text(function.node)) and function not in reader.reachable
             if is_timed and is_own(reader, function) and (code := next(sweeps(reader, function), None)):
@@ -70,7 +78,11 @@ def timed_removals(reader: EvictionReader, function: Function) -> Iterator[Node]
             arguments = field(call, "arguments")
             names = [syntax.last_name(each) for each in syntax.arguments(call)]
             passed = (each for each in function.file.functions if each.name and each.name in names)
-            is_method = container.facts.attribute in text(arguments) and REMOVALS.search(text(arguments))
+            is_method = any(
+                REMOVALS.fullmatch(syntax.last_name(each))
+                and container.is_meant_by(syntax.receiver(each), function)
+                for each in descendants(arguments, *syntax.MEMBERS)
+            )
             if (
                 is_method
                 or container.is_shrunk_by(arguments, function)
@@ -117,6 +129,8 @@ def scans(reader: EvictionReader, function: Function) -> bool:
     ranges = [text(field(each, "right")) for each in loops]
     calls = map(syntax.callee, descendants(function.node, *syntax.CALLS))
     ranges += [text(each) for each in calls if syntax.last_name(each) == "forEach"]
-    spellings = (reader.shared.facts.attribute, *reader.shared.aliases.get(function, ()))
+    assignments = map(syntax.assigned, descendants(function.node, *syntax.ASSIGNMENTS))
+    local_names = [text(name) for name, value in assignments if reader.shared.is_meant_by(value, function)]
+    spellings = (reader.shared.facts.attribute, *local_names, *reader.shared.aliases.get(function, ()))
     names = {plain_name(each.rpartition(".")[2]) for each in spellings}
     return any(names.intersection(map(plain_name, re.findall(r"[\w$]+", each))) for each in ranges)
