@@ -17,6 +17,8 @@ BLOCKS_TO_FILL = 24
 NO_THREAD_CACHE = "glibc.malloc.tcache_count=0"
 
 libc = ctypes.PyDLL(None)  # holds the GIL, so that no Python thread allocates in mid-reading
+malloc = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", libc))
+free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("free", libc))
 
 
 class Usage(NamedTuple):
@@ -51,8 +53,6 @@ class Glibc:
         """It gains a kilobyte now and then, and cannot be emptied. A full one is constant."""
         if NO_THREAD_CACHE in os.environ.get("GLIBC_TUNABLES", ""):
             return
-        malloc = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", libc))
-        free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("free", libc))
         for size in THREAD_CACHE_SIZES:
             for block in list(map(malloc, [size] * BLOCKS_TO_FILL)):
                 free(block)

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
 from itertools import repeat
 
 from . import linux
-from .allocators import Glibc, Jemalloc, MacOS, Meter, OldGlibc, Pymalloc, Tcmalloc, Tracemalloc, Usage, libc
+from .allocators import (
+    Glibc,
+    Jemalloc,
+    MacOS,
+    Meter,
+    OldGlibc,
+    Pymalloc,
+    Tcmalloc,
+    Tracemalloc,
+    Usage,
+    free,
+    malloc,
+)
 from .stacks import Refusal
 
 ONLY_THESE = "LEAKBOOK_METERS"
@@ -26,14 +37,13 @@ Allocation = Callable[[], Callable[[], None]]
 
 
 def native_blocks() -> Callable[[], None]:
-    libc.malloc.restype = ctypes.c_void_p
-    blocks = [ctypes.c_void_p(libc.malloc(ctypes.c_size_t(BLOCK_BYTES))) for _ in range(BLOCKS)]
+    blocks = [malloc(BLOCK_BYTES) for _ in range(BLOCKS)]
 
-    def free() -> None:
+    def release() -> None:
         for block in blocks:
-            libc.free(block)
+            free(block)
 
-    return free
+    return release
 
 
 def small_objects() -> Callable[[], None]:
@@ -46,11 +56,11 @@ def sees(meters: Sequence[Meter], allocate: Allocation, size: int) -> bool:
 
     try:
         for _ in range(TRIES):
-            before, free = level(), allocate()
+            before, release = level(), allocate()
             try:
                 during = level()
             finally:
-                free()
+                release()
             if min(during - before, during - level()) >= size * (1 - TOLERANCE):
                 return True
     except (AttributeError, LookupError, ValueError):
