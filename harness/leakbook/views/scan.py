@@ -61,10 +61,8 @@ class ScanView(View):
 
     def answer(self) -> Answer:
         scan = self.scan
-        advice = CLEAN_SCOPE if scan.verdict == "no-leak" else scan.try_next
-        return Answer(
-            scan.verdict.replace("-", " "), TONES[scan.verdict], scan.reason, advice and marked(advice)
-        )
+        advice = scan.try_next and marked(scan.try_next)
+        return Answer(scan.verdict.replace("-", " "), TONES[scan.verdict], scan.reason, advice)
 
     def summary(self) -> Table:
         rows = [
