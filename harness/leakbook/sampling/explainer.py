@@ -148,7 +148,8 @@ class Explainer:
 
         leads = find_leads(pair.before, pair.after, self.steps)
         cost = session.seconds - began - self.seconds
-        may_hide = pair.left_out and any(may_be_held(lead, leads) for lead in leads)
+        growth = bytes_of(leads)
+        may_hide = pair.left_out and any(may_be_held(lead, growth) for lead in leads)
         if may_hide and pair.left_out_packages:
             self.skips_packages = False
             return self.explain(request)
@@ -301,9 +302,9 @@ class Explainer:
         return census(self.snapshots.before, self.snapshots.after)
 
 
-def may_be_held(lead: Lead, leads: Sequence[Lead]) -> bool:
+def may_be_held(lead: Lead, growth: float) -> bool:
     """It has no holder in sight, and would be a finding if what was skipped held it."""
-    is_notable = lead.finding.bytes_per_step >= limit.SMALLEST_SHARE * bytes_of(leads)
+    is_notable = lead.finding.bytes_per_step >= limit.SMALLEST_SHARE * growth
     is_no_one_off = (
         lead.count >= limit.FEWEST_ENTRIES or lead.finding.bytes_per_step * lead.steps >= limit.CREEP_BYTES
     )

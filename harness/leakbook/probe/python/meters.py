@@ -67,8 +67,8 @@ class Meters:
         self.find_running(young)
         if self.may_freeze:
             gc.unfreeze()
-        if self.may_freeze and collects_all:
-            collect()  # what was in hand at the last freeze would look new in every snapshot
+            if collects_all:
+                collect()  # what was in hand at the last freeze would look new in every snapshot
         try:
             yield young
         finally:

@@ -3,6 +3,7 @@
 import linecache
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from tree_sitter import Language, Node
 
@@ -35,7 +36,6 @@ class EvictionReader:
         self.elsewhere = elsewhere
         self.running = {function: frame.line for frame in self.stack for function in self.functions_at(frame)}
         self.container = self.container_in(self.stack, facts)
-        self.shared = self.container_in((*self.stack, *elsewhere), facts, SharedContainer)
         # A method on the stack may pass the call on to its namesake in a base class.
         names = {each.name for each in self.running}
         namesakes = [
@@ -45,6 +45,10 @@ class EvictionReader:
             if each.class_name and each.class_name in self.container.classes and each.name in names
         ]
         self.reachable = self.container.reachable_from([*self.running, *namesakes])
+
+    @cached_property
+    def shared(self) -> Container:
+        return self.container_in((*self.stack, *self.elsewhere), self.container.facts, SharedContainer)
 
     def file_of(self, frame: Frame) -> SourceFile | None:
         path = self.sources.paths.get(frame.file, "")

@@ -193,7 +193,8 @@ class Recorder:
         ]
         for file, lines in wanted.items() if names and not stack else ():  # one of these will be inferred
             lines.update(lines_with(source_of(file), names[-1]))
-        wanted = {**wanted, **{file: set() for file in holder["mentions"] if file not in wanted}}
+        for file in holder["mentions"]:
+            wanted.setdefault(file, set())
         for file, lines in wanted.items():
             if (file not in self.cited or not lines <= self.cited[file]) and self.written < LARGEST_FILE / 2:
                 self.cited.setdefault(file, set()).update(lines)
