@@ -353,9 +353,10 @@ def test_a_fault_of_ours_fails_one_test_and_the_run_goes_on(tmp_path):
 
 
 def test_a_walk_that_a_time_limit_cut_off_can_be_released_again():
+    from leakbook.probe.python.heap.literals import Literals
     from leakbook.probe.python.heap.walk import Walk
 
-    walk = Walk(None)
+    walk = Walk(None, Literals())
     walk.graph.enqueue([[object()]])
     walk.drain(5)
     walk.release()

@@ -7,7 +7,6 @@ import os
 import pkgutil
 import signal
 import sys
-import traceback
 from importlib import import_module
 
 import click
@@ -15,6 +14,7 @@ import click
 import leakbook
 from leakbook.case.launch import LAUNCH_VARIABLES
 from leakbook.case.redaction import redacted
+from leakbook.deferred_imports import DeferredImports
 from leakbook.errors import LeakbookError
 
 COULD_NOT_RUN = 2
@@ -48,6 +48,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     os.putenv("OPENBLAS_NUM_THREADS", "1")  # NumPy's threads would only spin. Programs get os.environ.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    sys.meta_path.insert(0, DeferredImports())
     for name in LAUNCH_VARIABLES:  # in JupyterLab's terminal, a command goes by its own working folder
         os.environ.pop(name, None)
     try:
@@ -62,7 +63,9 @@ def main() -> None:
         elif isinstance(error, LeakbookError | OSError):
             click.echo(f"leakbook: {message}", err=True)
         else:
-            click.echo(redacted(traceback.format_exc()), err=True, nl=False)
+            from traceback import format_exc
+
+            click.echo(redacted(format_exc()), err=True, nl=False)
         if "--json" in sys.argv:
             from leakbook.cli.options import plain
 

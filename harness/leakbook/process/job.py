@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,26 @@ from leakbook.process.marked import MARK, Marked
 KEEPER = Path(__file__).with_name("keeper.py")
 LOG_BYTES = 4000
 LAST_WORDS_SECONDS = 0.3
+
+
+class Descendants:
+    """Those of a subreaper. Listing them reads every process of the machine, so it waits for a new one."""
+
+    def __init__(self, keeper: psutil.Process) -> None:
+        self.keeper = keeper
+        self.listed: list[psutil.Process] = []
+        self.last_pids = deque(["", ""], maxlen=2)
+        """Before each of the last two listings. One alone may miss a process that was just being started."""
+
+    def current(self) -> list[psutil.Process]:
+        last_pid = linux.last_pid()
+        if not last_pid or set(self.last_pids) != {last_pid}:
+            self.last_pids.append(last_pid)
+            self.listed = []
+            with suppress(psutil.NoSuchProcess):
+                self.listed = self.keeper.children(recursive=True)
+            return self.listed
+        return [process for process in self.listed if process.is_running()]
 
 
 class KeptJob:
@@ -43,6 +64,7 @@ class KeptJob:
             start_new_session=True,
         )
         self.marked = None if linux.AVAILABLE else Marked(self.keeper, mark)
+        self.descendants = Descendants(self.keeper)
         self.log = b""
         self.exit_status: int | None = None
         self.exited = select.poll()
@@ -61,12 +83,7 @@ class KeptJob:
         return self.exit_status
 
     def processes(self) -> list[psutil.Process]:
-        if self.marked:
-            return self.marked.processes()
-        try:
-            return self.keeper.children(recursive=True)
-        except psutil.NoSuchProcess:
-            return []
+        return self.marked.processes() if self.marked else self.descendants.current()
 
     def ending(self) -> str:
         status = self.status(LAST_WORDS_SECONDS)

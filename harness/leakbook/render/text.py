@@ -115,7 +115,8 @@ def evidence_words(finding: Finding, quoted: Callable[[str], str] = str) -> str:
     if finding.bytes_per_second and finding.bytes_per_step:
         saves, unit = saves * finding.bytes_per_second / finding.bytes_per_step, "second"
     if others:
-        return f"proved: {others} keeps the same objects. Mending all of them saves {size(saves)} per {unit}"
+        keep = "keeps" if len(finding.held_with) == 1 else "keep"
+        return f"proved: {others} {keep} the same objects. Mending all of them saves {size(saves)} per {unit}"
     what = "every line that feeds it" if finding.also_fed_by else "it"
     return f"proved: its growth stopped when it was cut. Mending {what} saves {size(saves)} per {unit}"
 

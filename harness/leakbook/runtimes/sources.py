@@ -57,9 +57,9 @@ class Sources:
         if not Path(path).is_absolute():  # compiled elsewhere, as Cython modules are
             return path, "library"
         path = os.path.normpath(path)  # an import root may be given as ../libs
-        root = next((root for root in self.roots if Path(path).is_relative_to(root)), Path(path).parent)
-        standard = self.standard_library and Path(path).is_relative_to(self.standard_library)
-        return str(Path(path).relative_to(root)), "runtime" if standard else "own"
+        root = next((root for root in self.roots if is_inside(path, root)), os.path.dirname(path))
+        standard = self.standard_library and is_inside(path, self.standard_library)
+        return os.path.relpath(path, root), "runtime" if standard else "own"
 
     def find_line(self, pattern: re.Pattern[str], near: Stack) -> Frame | None:
         """The match that lies closest to one of these frames, the innermost file first."""
@@ -74,6 +74,11 @@ class Sources:
                 line = min(lines, key=lambda number: (number < frame.line, abs(number - frame.line)))
                 return self.frame(enclosing_function(path, line), path, line)
         return None
+
+
+def is_inside(path: str, folder: str | Path) -> bool:
+    """A snapshot asks this thousands of times, and `Path.is_relative_to` is fifty times slower."""
+    return path.startswith(os.path.join(folder, ""))
 
 
 def enclosing_function(path: str, line: int) -> str:

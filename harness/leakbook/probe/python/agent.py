@@ -27,6 +27,7 @@ from .tracing import Tracer
 if TYPE_CHECKING:
     from .clock import Clock
     from .heap.dormant import Rehearsal
+    from .heap.literals import Literals
     from .heap.walk import Walk
     from .holders.cuts import Cut
     from .holders.fullness import Fullness
@@ -43,6 +44,7 @@ class Agent:
         self.tracer = Tracer()
         self.bulk = Bulk()
         self.rehearsal: Rehearsal | None = None
+        self.literals: Literals | None = None
         self.walk: Walk | None = None
         self.holders: dict[str, Holder] = {}
         self.store_tracer: StoreTracer | None = None
@@ -207,10 +209,13 @@ class Agent:
 
     def on_snapshot(self, path: str, whole: bool, last: bool) -> None:
         with self.tracer.own_imports():
+            from .heap.literals import Literals
             from .heap.walk import Walk
 
         self.release_walk()
-        walk = self.walk = Walk(None if whole else self.bulk)
+        literals = self.literals if last and self.literals else Literals()
+        self.literals = None if last else literals
+        walk = self.walk = Walk(None if whole else self.bulk, literals)
         self.bulk.begin(self.stop_rehearsal(), is_first=not last)
         with self.meters.everything_visible(collects_all=whole or not self.bulk.passes_over_garbage) as young:
             walk.run(self.steps, self.meters, young)

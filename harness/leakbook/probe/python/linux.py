@@ -85,6 +85,11 @@ def count_own_children() -> int:
     return sum(len(about(thread, "children").split()) for thread in thread_folders("self"))
 
 
+def last_pid() -> str:
+    """It changes whenever a process or a thread starts."""
+    return text_of(f"{PROC}/sys/kernel/ns_last_pid")
+
+
 def children_of(parent: int) -> list[int]:
     return [int(pid) for pid in entries_of(PROC) if pid.isdigit() and stat_fields(pid)[1:2] == [str(parent)]]
 

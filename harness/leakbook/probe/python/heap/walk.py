@@ -39,14 +39,15 @@ class Walk:
     `run` reads the heap, and `write` saves it. The walk keeps every object alive until `release`.
     """
 
-    def __init__(self, bulk: Bulk | None) -> None:
-        self.graph = GraphBuilder(bulk)
+    def __init__(self, bulk: Bulk | None, literals: Literals) -> None:
+        self.graph, self.literals = GraphBuilder(bulk), literals
         self.by_type: defaultdict[int, list[Any]] = defaultdict(list)
         self.readers: dict[int, Reader] = {}
         self.inert: list[FunctionType] = []
 
     def run(self, steps: Steps, meters: Meters, young: list[Any]) -> None:
         """`young` is what was made since the heap was last frozen."""
+        self.literals.add_modules()  # it interns strings, which after the walk would pass for growth
         with undisturbed():
             self.leave_out_own_objects(young)
             graph, bulk = self.graph, self.graph.bulk
@@ -70,6 +71,7 @@ class Walk:
 
     def leave_out_own_objects(self, young: list[Any]) -> None:
         tables = [vars(self), vars(self.graph), vars(self.graph.columns), self.graph.columns.arrays]
+        tables.append(vars(self.literals))
         ours = [young, tables, *tables, *flatten(table.values() for table in tables)]
         self.graph.seen.update(map(id, ours))
 
@@ -78,10 +80,13 @@ class Walk:
         if bulk.is_first:
             bulk.note_size(len(everything))
             bulk.inert = list(inert_functions(of_exact_type(everything, FunctionType), young))
+            self.literals.inert_generated = self.literals.add_code(
+                list(map(attrgetter("__code__"), bulk.inert))
+            )
         self.inert, bulk.inert = bulk.inert, bulk.inert if bulk.is_first else []
-        self.graph.seen.update(map(id, (bulk.skipped, self.inert)))
+        self.graph.seen.update(map(id, (bulk.skipped, self.inert, self.literals.inert_generated)))
         closures = list(filter(None, map(attrgetter("__closure__"), self.inert)))
-        parts = filterfalse(len, namespaces(self.inert)), closures, flatten(closures)
+        parts = filterfalse(len, map(vars, self.inert)), closures, flatten(closures)
         self.graph.ignore(self.inert)
         self.graph.seen.update(map(id, chain(*parts)))
 
@@ -135,13 +140,13 @@ class Walk:
 
         A type with no object in the graph is needed only to tell what a traced block is.
         """
-        graph = self.graph
-        codes = [*self.by_type[id(CodeType)], *map(attrgetter("__code__"), self.inert)]
-        literals = Literals(codes, [*self.by_type[id(FunctionType)], *self.inert])
+        graph, literals = self.graph, self.literals
+        generated = literals.add_code(self.by_type[id(CodeType)]) | literals.inert_generated
+        literals.add_interactive(chain(self.by_type[id(FunctionType)], self.inert))
         keys = filter(literals.strings.__contains__, of_exact_type(graph.keys, str))
         shown = {id(key): f"[{key!r}]" for key in keys}
         certain = literals.strings | graph.native_names
-        plausible = certain | graph.declared | literals.generated
+        plausible = certain | graph.declared | generated
         doubtful = {name for text in graph.columns.texts for name in columns.code_names(text)}
         for label, name in graph.names.items():
             if type(name) is str and name in plausible:
