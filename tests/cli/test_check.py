@@ -50,11 +50,21 @@ def test_bad_input_is_status_2_and_one_json_document(arguments):
     assert json.loads(done.stdout)["error"] in done.stderr
 
 
+def imports_of(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "leakbook", *map(str, arguments)]
+    return {
+        line.split()[-1]
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+
+
+def test_a_diagnosis_loads_scipy_without_pytest():
+    imported = imports_of("check", LISTENER, "--steps", 300)
+    assert "scipy.sparse.csgraph" in imported and "pytest" not in imported
+
+
 def test_help_loads_nothing_heavy():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "leakbook", "--help"], capture_output=True
-    )
-    imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
+    imported = imports_of("--help")
     assert "click" in imported
     assert imported.isdisjoint({"numpy", "pydantic", "pandas", "psutil", "papermill", "tqdm"})
 

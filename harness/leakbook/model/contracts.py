@@ -186,8 +186,11 @@ class Inspector(Protocol):
     def settle(self) -> None:
         """Warm-up is over: what exists now may be set aside, to make sampling cheap."""
 
+    def freeze(self) -> None:
+        """Sets aside what has come since."""
+
     def unsettle(self) -> None:
-        """Collect among what `settle` set aside, too."""
+        """Collect among what was set aside, too."""
 
     def start_rehearsal(self) -> bool:
         """If True, the next comparison skips the installed packages whose code does not run until then."""

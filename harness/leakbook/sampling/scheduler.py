@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import psutil
 
@@ -20,6 +21,8 @@ from leakbook.sampling.measurement import DEFAULT_HEADROOM
 
 type Task[Value] = Callable[[Subject], Value]
 """It must measure with the subject that it is given, through whose `progress` it is cancelled."""
+type OnIdle = Callable[[int], None]
+"""Called on the caller's thread while a worker is idle, with how many of the first tasks are done."""
 Outcome = Run | SetupError | TargetError
 """A run, or why there is none."""
 
@@ -56,11 +59,11 @@ class Scheduler:
     jobs: int | None = None
     fresh: bool = False
 
-    def run_all[Value](self, tasks: Sequence[Task[Value]]) -> list[Value]:
+    def run_all[Value](self, tasks: Sequence[Task[Value]], on_idle: OnIdle | None = None) -> list[Value]:
         """Raises the first failure."""
         if self.workers(len(tasks)) > 1:
             with suppress(SetupError, TargetError):
-                return self.side_by_side(tasks)
+                return self.side_by_side(tasks, on_idle)
         return [task(self.subject) for task in tasks]
 
     def measure(self, specs: Sequence[RunSpec]) -> list[Outcome]:
@@ -83,7 +86,7 @@ class Scheduler:
     def workers(self, tasks: int) -> int:
         return min(self.jobs or default_jobs(), tasks)
 
-    def side_by_side[Value](self, tasks: Sequence[Task[Value]]) -> list[Value]:
+    def side_by_side[Value](self, tasks: Sequence[Task[Value]], on_idle: OnIdle | None = None) -> list[Value]:
         """A failure or an interrupt ends every task, even in mid-step, before it is raised."""
         cancelled, spared = threading.Event(), descendants()
 
@@ -93,13 +96,16 @@ class Scheduler:
             self.subject.progress(activity, steps)
 
         subject, futures = replace(self.subject, progress=progress), []
-        pool = ThreadPoolExecutor(self.workers(len(tasks)))
+        pool = ThreadPoolExecutor(workers := self.workers(len(tasks)))
         try:
             for task in tasks:
                 futures.append(pool.submit(task, subject))
             while not all(future.done() for future in futures):
                 for future in wait(futures, WAKE_SECONDS, FIRST_EXCEPTION).done:
                     future.result()
+                unfinished = [index for index, future in enumerate(futures) if not future.done()]
+                if on_idle and 0 < len(unfinished) < workers and not any(map(has_failed, futures)):
+                    on_idle(unfinished[0])
             return [future.result() for future in futures]
         except BaseException:
             cancelled.set()
@@ -110,6 +116,10 @@ class Scheduler:
             raise
         finally:
             pool.shutdown(wait=False)
+
+
+def has_failed(future: Future[Any]) -> bool:
+    return future.done() and future.exception() is not None
 
 
 def descendants() -> set[psutil.Process]:

@@ -87,6 +87,8 @@ class Session:
         self.is_noisy = False
         self.offsets = dict.fromkeys(column.MEMORY_METERS, 0.0)
         self.jitter = random.Random(0)
+        self.last_reading: dict[str, float] = {}
+        self.last_reading_expires = -math.inf
 
     @property
     def seconds(self) -> float:
@@ -112,7 +114,7 @@ class Session:
 
     def run(self, steps: int) -> None:
         """Without sampling."""
-        self.batch = steps
+        self.batch, self.last_reading_expires = steps, -math.inf
         self.progress(self.activity, self.steps)
         self.workload.advance(steps, self.plan.concurrency)
         self.steps += steps
@@ -168,9 +170,18 @@ class Session:
 
     def read(self) -> dict[str, float]:
         began = self.clock()
-        readings = self.inspector.sample()
+        self.last_reading = self.inspector.sample()
         self.sampling_seconds += (spent := self.clock() - began)
         self.sample_seconds = self.smoothed(self.sample_seconds, spent)
+        self.last_reading_expires = self.clock() + spent
+        return self.without_offsets(self.last_reading)
+
+    def recent_reading(self) -> dict[str, float]:
+        """The last one will do if no step has run since, and it is younger than it took."""
+        is_fresh = self.clock() < self.last_reading_expires
+        return self.without_offsets(self.last_reading) if is_fresh else self.read()
+
+    def without_offsets(self, readings: dict[str, float]) -> dict[str, float]:
         return readings | {
             name: readings[name] - each for name, each in self.offsets.items() if name in readings
         }

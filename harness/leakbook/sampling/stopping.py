@@ -11,6 +11,7 @@ from leakbook.analysis.verdict.rule import Ruling, judge
 from leakbook.model import samples as column
 from leakbook.model.bounds import BoundKind, Trigger
 from leakbook.sampling.explainer import OVERTIME_SECONDS, Explainer, Request
+from leakbook.sampling.freezing import Freezer
 from leakbook.sampling.planning import ExplanationPlanner
 from leakbook.sampling.session import Session
 
@@ -42,7 +43,7 @@ class StoppingRule:
     def __init__(self, session: Session, explainer: Explainer, *, hands_over: bool = False) -> None:
         self.session, self.plan, self.explainer = session, session.plan, explainer
         self.hands_over = hands_over
-        self.is_frozen = True
+        self.freezer, self.is_frozen = Freezer(session), True
         self.is_leak_seen = self.has_surveyed = self.has_had_overtime = False
         self.cleared: Decision | None = None
         """A clean verdict that waits for the leads of a survey to be followed."""
@@ -83,7 +84,8 @@ class StoppingRule:
             )
             while session.steps < steps and session.seconds < seconds and not session.end():
                 session.advance(math.ceil(steps))
-            if decision := self.look():
+            decision = self.look()
+            if decision and not (self.freezer.has_frozen and self.has_hidden_garbage()):
                 return decision
 
     def look(self) -> Decision | None:
@@ -111,6 +113,7 @@ class StoppingRule:
         was_seen, self.is_leak_seen = self.is_leak_seen, verdict == "leak"
         if self.is_leak_seen and (was_seen or self.session.disturbed):
             return decision
+        self.refreeze(seen)
         if self.session.disturbed:
             self.was_frozen_garbage(decision.evidence)
         return None
@@ -198,17 +201,30 @@ class StoppingRule:
 
     def was_frozen_garbage(self, evidence: Evidence) -> bool:
         """Frozen garbage is never collected, and may hold what came later. If it did, start over."""
-        session, seen = self.session, evidence.attribution
+        seen = evidence.attribution
         leads = (*seen[Status.GROWING], *seen[Status.INFERRED], *seen[Status.FILLING])
         held = sum(lead.finding.bytes_per_step for lead in leads if lead.finding.is_held)
         if not self.is_frozen or not seen.memory.rising or held > limit.MOST * seen.memory.slope:
             return False
-        before = session.read()[column.LIVE]
-        session.inspector.unsettle()
         self.is_frozen = False
-        if before - session.read()[column.LIVE] < limit.MOST * seen.memory.rise:
+        if self.freezer.thaw() < limit.MOST * seen.memory.rise:
             return False
         self.start_over()
+        return True
+
+    def refreeze(self, seen: Attribution) -> None:
+        if self.is_frozen and self.freezer.may_freeze(seen):
+            self.freezer.freeze_if_dear()
+        elif self.freezer.has_frozen:
+            self.has_hidden_garbage()
+
+    def has_hidden_garbage(self) -> bool:
+        """Ends the freezing. If it hid garbage, the samples so far give no trend, though the leads stand."""
+        session, self.is_frozen = self.session, False
+        if self.freezer.thaw() < limit.SMALLEST_SHARE * session.gained(column.LIVE):
+            return False
+        session.resume()
+        session.restart, self.is_leak_seen = session.steps, False
         return True
 
     def has_stopped_since(self, decision: Decision) -> bool:

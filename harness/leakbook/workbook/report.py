@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -30,7 +31,7 @@ from leakbook.workbook.folder import Manifest, ReportFolder, checksum
 from leakbook.workbook.kernel import Kernel, started_kernel
 from leakbook.workbook.notebooks import edited_parameters, notebook_for, shipped_cells
 from leakbook.workbook.outputs import PageFiles, drop_spare_charts
-from leakbook.workbook.prefetch import prefetch
+from leakbook.workbook.prefetch import VARIANT_PHASES, prefetch
 from leakbook.workbook.sharing import shareable_notebook
 from leakbook.workbook.staleness import Staleness
 
@@ -78,12 +79,21 @@ class Report:
         )
         with started_kernel(kernel_variables(self.case.case.target)) as kernel:
             options = {phase: self.options_for(phase, kernel) for phase in phases}
-            prefetch({phase.name: self.loaded(options[phase]) for phase in phases})
-            entries, pages = self.earlier(phases).pages, []
-            for phase in phases:
+            entries, pages, waiting = self.earlier(phases).pages, [], deque(phases)
+
+            def write_next() -> None:
+                phase = waiting.popleft()
                 self.case.progress(f"writing {phase.page}", 0)
                 pages.append(self.page(phase, options[phase], kernel, origin(entries)))
                 entries[phase.name] = pages[-1].entry
+
+            def write_early() -> None:
+                if waiting and waiting[0].name in VARIANT_PHASES:
+                    write_next()
+
+            prefetch({phase.name: self.loaded(options[phase]) for phase in phases}, write_early)
+            while waiting:
+                write_next()
         with self.folder.lock():
             return self.publish(pages)
 

@@ -165,6 +165,9 @@ class ProcessTree:
         self.host.wait(all_connected)
         self.began = time.monotonic()
 
+    def freeze(self) -> None:
+        self.ask(self.members, lambda member: member.inspector.freeze())
+
     def unsettle(self) -> None:
         self.ask(self.members, lambda member: member.inspector.unsettle())
 

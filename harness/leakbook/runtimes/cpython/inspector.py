@@ -56,6 +56,9 @@ class CPythonInspector(ProbeInspector):
     def sample(self) -> dict[str, float]:
         return self.readings("sample")
 
+    def freeze(self) -> None:
+        self.settle()
+
     def unsettle(self) -> None:
         self.call("unsettle")
 

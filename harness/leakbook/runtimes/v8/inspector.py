@@ -58,8 +58,11 @@ class V8Inspector(ProbeInspector):
             self.outside = readings["outside"]
         return readings | {"outside": self.outside}
 
-    def unsettle(self) -> None:
+    def freeze(self) -> None:
         """V8 sets nothing aside."""
+
+    def unsettle(self) -> None:
+        """So there is nothing to bring back."""
 
     def stop_tracking(self) -> None:
         if self.tracked is not None:

@@ -60,7 +60,7 @@ class ExpiryTest:
     def run(self) -> Expiry:
         session = self.session
         session.activity = "moving the clock"
-        self.before = session.read()
+        self.before = session.recent_reading()
         self.climb()
         stretch = self.sweep()
         after = session.read()

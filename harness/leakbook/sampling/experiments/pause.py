@@ -30,7 +30,7 @@ def pause(session: Session, seen: Attribution) -> Pause:
     gap = max([gap, *(1 / rate for rate in rates if rate > 0)])
     seconds = min(max(GAPS * gap, SHORTEST_SECONDS), LONGEST_SECONDS, session.seconds_left / 4)
     session.activity = "pausing the steps"
-    before = session.read()
+    before = session.recent_reading()
     session.workload.idle(seconds)
     after = session.read()
     pace = seen.pace

@@ -127,7 +127,7 @@ class Proof:
         session.activity = "proving the findings"
         findings = [each for each in result.findings if self.leads_of(each)][:MOST_CUTS]
         if findings and session.sample_seconds > DEAR_SAMPLE_SECONDS and column.COLLECTED in session.samples:
-            self.inspector.settle()
+            self.inspector.freeze()
         if findings and self.seen.last(column.BACKGROUND):
             self.read()
         mark(self.inspector, leads := [lead for each in findings for lead in self.leads_of(each)])
