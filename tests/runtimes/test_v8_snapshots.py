@@ -127,6 +127,11 @@ def test_a_changed_byte_is_read_or_refused(read, heap, data):
         assert "one.heapsnapshot" in str(error)
 
 
+def test_a_negative_number_is_damage(read):
+    with pytest.raises(StoreError, match="damaged"):
+        read(snapshot_text([("synthetic", "", 0), ("object", "Cart", -8)], []))
+
+
 def test_numbers_may_straddle_the_pieces_that_are_read(read, monkeypatch):
     nodes = [("synthetic", "", 0), *(("object", "Cart", 10**7 + n) for n in range(500))]
     monkeypatch.setattr(parsing, "CHUNK_BYTES", 601)

@@ -19,15 +19,23 @@ def marked(count: int, chosen: Column) -> Column:
 
 
 def among(types: list[str], wanted: tuple[str, ...], column: Column) -> Column:
-    mask = np.zeros(len(column), bool)
-    for number in (number for number, name in enumerate(types) if name in wanted):
-        mask |= column == number
+    return is_any_of(column, [number for number, name in enumerate(types) if name in wanted])
+
+
+def is_any_of(column: Column, values: list[int]) -> Column:
+    """For a few values, this is quicker than `np.isin`."""
+    mask: Column = column == values[0] if values else np.zeros(len(column), bool)
+    for value in values[1:]:
+        mask |= column == value
     return mask
 
 
 @dataclass
 class Dump:
-    """Edges are in order of their source. Names are positions in `strings`, whose last is empty."""
+    """Edges are in order of their source. Names are positions in `strings`, whose last is empty.
+
+    `compress` stands for a boolean index, which takes five times as long on columns like these.
+    """
 
     node_types: list[str]
     edge_types: list[str]
@@ -75,13 +83,15 @@ class Dump:
 
     @cached_property
     def object_names(self) -> list[int]:
-        used: list[int] = np.flatnonzero(marked(len(self.strings), self.name[~self.is_string])).tolist()
+        used: list[int] = np.flatnonzero(
+            marked(len(self.strings), self.name.compress(~self.is_string))
+        ).tolist()
         return used
 
     @cached_property
     def vocabulary(self) -> dict[str, int]:
         """The names of edges and objects, without the program's own strings or the numbers of slots."""
-        used = marked(len(self.strings), self.edge_name[~self.of_type("array")[self.source]])
+        used = marked(len(self.strings), self.edge_name.compress(~self.of_type("array")[self.source]))
         used[self.object_names] = True
         return {self.strings[position]: position for position in np.flatnonzero(used).tolist()}
 
@@ -101,10 +111,7 @@ class Dump:
         return among(self.edge_types, types, self.edge_type)
 
     def spelled(self, column: Column, *names: str) -> Column:
-        mask = np.zeros(len(column), bool)
-        for name in self.vocabulary.keys() & set(names):
-            mask |= column == self.vocabulary[name]
-        return mask
+        return is_any_of(column, [self.vocabulary[name] for name in names if name in self.vocabulary])
 
     def called(self, *names: str, types: tuple[str, ...] = ("object",)) -> Column:
         mask: Column = self.spelled(self.name, *names) & self.of_type(*types)
@@ -120,18 +127,18 @@ class Dump:
     def leading_to(self, is_wanted: Column, edges: Column) -> Column:
         """Those of the edges whose targets are marked."""
         targets = self.target[edges]
-        chosen: Column = edges[is_wanted[targets]]
+        chosen: Column = edges.compress(is_wanted[targets])
         return chosen
 
     def edges_from(self, nodes: Column) -> Column:
         counts = self.first_edge[nodes + 1] - self.first_edge[nodes]
-        edges: Column = np.repeat(self.first_edge[nodes] - np.cumsum(counts, dtype=np.int32) + counts, counts)
-        edges += np.arange(len(edges), dtype=np.int32)
+        edges: Column = np.repeat(self.first_edge[nodes] - np.cumsum(counts) + counts, counts)
+        edges += np.arange(len(edges))
         return edges
 
     def edges_called(self, *names: str, kind: str = "internal") -> Column:
         edges = np.flatnonzero(self.spelled(self.edge_name, *names))
-        chosen: Column = edges[among(self.edge_types, (kind,), self.edge_type[edges])]
+        chosen: Column = edges.compress(among(self.edge_types, (kind,), self.edge_type[edges]))
         return chosen
 
     def edges_named_like(self, part: str) -> Column:

@@ -14,7 +14,9 @@ from leakbook.model.units import size
 from leakbook.runtimes.v8.dump import NUMBERED_EDGES, Dump, among
 
 LARGEST_FILE = 4_000_000_000
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18
+"""Its numbers then stay in the processor's cache while they are dealt into columns."""
+LARGEST_NUMBER = 1 << 40
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"snapshot"\s*:\s*')
 SECTION = re.compile(rb'"(\w+)"\s*:\s*\[')
 NODE_COLUMNS = {"type": "u1", "name": "i4", "id": "u4", "self_size": "i8", "edge_count": "i4"}
@@ -103,26 +105,24 @@ class Parser:
         for chunk in self.until(b"]"):
             whole, _, last = (last + chunk).rpartition(b",")
             require(len(last) < 200)
-            yield np.fromstring(whole, np.int64, sep=",")
-        yield np.fromstring(last.strip(), np.int64, sep=",")
+            yield np.fromstring(whole, np.uint64, sep=",")
+        yield np.fromstring(last.strip(), np.uint64, sep=",")
 
     def table(self, fields: list[str], rows: int, wanted: Mapping[str, str]) -> dict[str, Column]:
         width = len(fields)
         if rows * width * 2 > self.length:  # before any memory is set aside for them
             raise Truncated
         columns = {name: np.empty(rows, code) for name, code in wanted.items()}
-        done, spare = 0, np.empty(0, np.int64)
+        done = 0
         for numbers in self.numbers():
-            numbers = np.append(spare, numbers)
-            count = len(numbers) // width
-            block, spare = numbers[: count * width].reshape(count, width), numbers[count * width :]
-            require(done + count <= rows and numbers.min(initial=0) >= 0)
+            require(done + len(numbers) <= rows * width)
             for name, column in columns.items():
-                values = block[:, fields.index(name)]
-                require(values.max(initial=0) <= min(np.iinfo(column.dtype).max, 1 << 40))
-                column[done : done + count] = values
-            done += count
-        require(done == rows and not len(spare))
+                row, skipped = divmod(done - fields.index(name) + width - 1, width)
+                values = numbers[width - 1 - skipped :: width].copy()
+                require(values.max(initial=0) <= min(np.iinfo(column.dtype).max, LARGEST_NUMBER))
+                column[row : row + len(values)] = values
+            done += len(numbers)
+        require(done == rows * width)
         return columns
 
     def strings(self) -> list[str]:
@@ -153,12 +153,13 @@ class Parser:
         count, numbered = len(nodes["id"]), among(edge_types, NUMBERED_EDGES, edges["type"])
         target = edges["to_node"] // len(node_fields)
         edge_name = edges["name_or_index"]
-        edge_name[numbered] = 0
+        edge_name *= ~numbered
         require(count and nodes["edge_count"].sum(dtype=np.int64) == len(target))
         require(nodes["type"].max() < len(node_types) and edges["type"].max(initial=0) < len(edge_types))
         require(max(nodes["name"].max(), edge_name.max(initial=0)) < len(strings))
-        require(target.max(initial=0) < count and (target * len(node_fields) == edges["to_node"]).all())
-        edge_name[numbered] = len(strings)
+        require(target.max(initial=0) < count)
+        require(target.sum() * len(node_fields) == edges["to_node"].sum())  # so none had a remainder
+        edge_name += numbered * np.uint32(len(strings))
         strings.append("")
         return Dump(
             node_types,

@@ -47,7 +47,7 @@ class References:
         self.label = np.zeros(len(dump.target), np.int32)
         self.rank = np.zeros(len(dump.target), np.int8)
         self.added: list[tuple[int, int, int]] = []
-        self.properties = np.flatnonzero(dump.edges_of_type("property")).astype(np.int32)
+        self.properties = np.flatnonzero(dump.edges_of_type("property"))
         self.name_all()
         self.name_block_variables()
         self.rank_all()
@@ -124,19 +124,18 @@ class References:
         to_engine = is_engine[target]
         to_engine[dump.edges_called("map")] = True
         to_engine[dump.edges_called("__proto__", kind="property")] = True
-        rank[to_engine | is_engine[source]] = Rank.GUESSED
+        rank += (to_engine | is_engine[source]) * np.int8(Rank.GUESSED)
 
         self.rank_roots()
 
         weak = dump.edges_of_type("weak")
         rank[weak] = DROPPED
         # Every object points to its shape and prototype. The oldest speaks for them all.
-        shared = np.flatnonzero(to_engine & ~weak)
-        is_value = dump.of_type("object", "closure", "string", "concatenated string")[source[shared]]
-        shared = shared[is_value]
+        is_value = dump.of_type("object", "closure", "string", "concatenated string")
+        shared = np.flatnonzero(to_engine & ~weak & is_value[source])
         age, oldest = dump.id[source[shared]], np.full(len(dump), np.iinfo(np.uint32).max, np.uint32)
-        np.minimum.at(oldest, target[shared], age)
-        rank[shared[age != oldest[target[shared]]]] = DROPPED
+        np.minimum.at(oldest, shapes := target[shared], age)
+        rank[shared.compress(age != oldest[shapes])] = DROPPED
 
     def rank_roots(self) -> None:
         """V8's own roots come last, and before them the handles by which native code holds an object."""

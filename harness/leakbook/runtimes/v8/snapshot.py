@@ -26,9 +26,9 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
 
     # What only weak references reach is garbage, or on its way to be.
     is_node = np.zeros(len(dump), bool)
-    kept = references.rank != DROPPED
-    is_node[dump.target[kept]] = True
-    is_node[dump.of_type("object", "closure")] = True
+    kept = np.flatnonzero(references.rank != DROPPED)
+    is_node[targets := dump.target[kept]] = True
+    is_node |= dump.of_type("object", "closure")
     is_node &= stores.owner == np.arange(len(dump))
     is_node &= (dump.size > 0) | ~(dump.is_string | dump.of_type("number"))  # constants, and Chrome's notes
     is_node[ROOT] = False
@@ -40,9 +40,9 @@ def build_graph(dump: Dump, sources: Sources) -> HeapGraph:
 
     added = np.array(references.added, np.int32).reshape(-1, 3).T
     source = number[np.append(added[0], dump.source[kept])]
-    target = number[np.append(added[1], dump.target[kept])]
+    target = number[np.append(added[1], targets)]
     # In the order of ids, ties between paths break the same way in each snapshot of a process.
-    edges = np.flatnonzero((source >= 0) & (target > ROOT) & (source != target)).astype(np.int32)
+    edges = np.flatnonzero((source >= 0) & (target > ROOT) & (source != target))
     edges = edges[np.argsort(source[edges], kind="stable")]
 
     # What V8 keeps for a test runner's functions and finalizers is its own, too.
