@@ -59,32 +59,51 @@ def built(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     return folder
 
 
-def disk_use(folder: Path) -> int:
+def noted_disk_use(folder: Path) -> int | None:
     """Remembered beside it, since an environment has tens of thousands of files."""
     note = folder.with_suffix(".size")
-    outdated = folder.name == BYTECODE and time.time() - last_used(note) > IN_USE_SECONDS  # it keeps growing
-    if outdated or not note.exists() or not note.read_text():
-        files = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
-        note.write_text(str(sum(file.lstat().st_size for file in files)))
-    return int(note.read_text())
+    if folder.name == BYTECODE and time.time() - last_used(note) > IN_USE_SECONDS:  # it keeps growing
+        return None
+    with suppress(FileNotFoundError, ValueError):
+        return int(note.read_bytes())
+    return None
+
+
+def note_disk_use(folder: Path) -> int:
+    files = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
+    count = sum(file.lstat().st_size for file in files)
+    folder.with_suffix(".size").write_text(str(count))
+    return count
 
 
 def trim(most_bytes: int = MOST_BYTES, idle_seconds: float = IN_USE_SECONDS) -> int:
     """Deletes the least recently used until the rest fit, and gives the bytes freed."""
-    from filelock import FileLock, Timeout
+    from filelock import BaseFileLock, FileLock, Timeout
+
+    def lock(folder: Path) -> BaseFileLock:
+        return FileLock(folder.with_suffix(".lock"), timeout=0)
 
     made = [*cache_root().glob("*/*"), *runs_root().iterdir(), *cache_root().glob(BYTECODE)]
     ours = {each for each in made if OUR_NAME.fullmatch(each.name) and each.is_dir()}
     used = freed = 0
     for folder in sorted(ours, key=last_used, reverse=True):
-        with suppress(Timeout, FileNotFoundError), FileLock(folder.with_suffix(".lock"), timeout=0):
-            used += (count := disk_use(folder))
-            if used >= most_bytes and time.time() - last_used(folder) >= idle_seconds:
-                (folder / COMPLETE).unlink(missing_ok=True)
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.with_suffix(".size").unlink()
-                freed += count
+        with suppress(Timeout, FileNotFoundError):
+            if (count := noted_disk_use(folder)) is None:
+                with lock(folder):
+                    count = note_disk_use(folder)
+            used += count
+            if used >= most_bytes:
+                with lock(folder):
+                    freed += count * removed_if_idle(folder, idle_seconds)
     return freed
+
+
+def removed_if_idle(folder: Path, idle_seconds: float) -> bool:
+    if is_idle := time.time() - last_used(folder) >= idle_seconds:
+        (folder / COMPLETE).unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.with_suffix(".size").unlink()
+    return is_idle
 
 
 def last_used(folder: Path) -> float:
