@@ -34,6 +34,7 @@ TITLES = {
     "web": "pandas, SQLAlchemy and FastAPI imported",
     "algebra": "SymPy imported",
     "service": "a FastAPI service on SQLAlchemy",
+    "serving": "the same service, with a request in each step",
 }
 SNAPSHOT_RECORDS = 185_000
 PSLEAK_ENV = {"PYTHONMALLOC": "malloc", "PYTHONUNBUFFERED": "1"}

@@ -92,6 +92,13 @@ def service():
         return app, [client.get(f"/orders-{number}/7").json() for number in range(200)]
 
 
+def serving():
+    """The same, and each step is a request, so that none of its libraries lies dormant."""
+    from fastapi.testclient import TestClient
+
+    return TestClient(service()[0]).__enter__()
+
+
 def nothing():
     pass
 
@@ -117,6 +124,8 @@ def step():
     Cart()
     if SHAPE == "keyed":
         mixed()
+    elif SHAPE == "serving":
+        heap.get("/orders-0/7")
 
 
 def small_holders():
