@@ -177,3 +177,19 @@ def test_a_broken_file_gets_a_clear_error(snapshots, tmp_path, name):
     assert done.returncode == 2
     assert name in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_holder_in_a_module_that_was_loaded_between_the_snapshots(tmp_path):
+    write(tmp_path / "late.cjs", "const items = []; exports.add = (id) => items.push({ id });")
+    write(tmp_path / "idle.cjs", "const settings = { names: ['a', 'b'] }; exports.get = () => settings;")
+    program = """
+        const { writeHeapSnapshot } = require("v8");
+        writeHeapSnapshot("1.heapsnapshot");
+        const [late] = [require("./late.cjs"), require("./idle.cjs")];
+        for (let id = 0; id < 20_000; id++) late.add(id);
+        writeHeapSnapshot("2.heapsnapshot");
+    """
+    subprocess.run([need("node"), write(tmp_path / "app.cjs", program)], cwd=tmp_path, check=True)
+    first, *others = leakbook.open_heap(*sorted(tmp_path.glob("*.heapsnapshot"))).growth().holdings
+    assert (first.holder, first.objects["Object"]) == ("late.cjs → items", 20_000)
+    assert "idle.cjs → settings" not in [each.holder for each in others]

@@ -108,9 +108,14 @@ class Heap:
 
     def growth(self) -> Holdings:
         """The holders that gained objects between the first snapshot and the last."""
-        from leakbook.analysis.heap.findings import find_leads
+        from leakbook.analysis.heap.findings import leads_of
+        from leakbook.analysis.heap.growth import find_growth
+        from leakbook.analysis.heap.newcomers import new_holders
 
-        leads = find_leads(self.first, self.last, 1) if self.first is not self.last else []
+        if self.first is self.last:
+            return Holdings([], "gained")
+        growths, tree = find_growth(self.first, self.last)
+        leads = leads_of(growths, tree, 1)
         findings = [lead.finding for lead in leads if not lead.only_hidden or lead.finding.objects_per_step]
         holdings = [
             Holding(
@@ -122,6 +127,7 @@ class Heap:
             )
             for each in findings
         ]
+        holdings = sorted([*holdings, *new_holders(growths, tree)], key=lambda each: -each.bytes)
         return Holdings(notable(holdings), "gained")
 
     def biggest(self, count: int = 10) -> Holdings:

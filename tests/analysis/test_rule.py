@@ -1,5 +1,6 @@
 """The rule, reached directly: a table of series and leads, and the ruling that each must get."""
 
+import math
 import random
 import re
 from dataclasses import replace
@@ -257,3 +258,48 @@ def test_a_holder_that_kept_its_pace_is_a_leak_though_memory_slows(entries, verd
     kept = lead("kept", entries=entries, found_at=100_000)
     seen = evidence(leads=[kept], end=End.STEPS, live=lambda step: 100 * step + 5e6 * coupons(20_000)(step))
     assert judge(seen).verdict == verdict
+
+
+def replaced_at(step, found_at=0):
+    """A worker's list, in a pool that replaces the worker once."""
+
+    def length(now):
+        return now if now < step else now - step if 0 < found_at <= now else math.nan
+
+    return {"leads": [lead("kept", found_at=found_at)], "kept": length, "live": times(100)}
+
+
+def result_of(seen):
+    return conclude(judge(seen), seen, Spelling())
+
+
+def test_a_holder_that_ended_with_its_process_is_neither_accused_nor_excused():
+    for step in (15_000, 90_000):
+        result = result_of(evidence(**replaced_at(step)))
+        assert (result.verdict, result.findings, result.bounded) == ("inconclusive", (), ())
+
+
+@pytest.mark.parametrize(("step", "verdict"), [(15_000, "leak"), (50_000, "inconclusive")])
+def test_a_new_workers_holder_must_outlive_its_predecessor(step, verdict):
+    assert result_of(evidence(**replaced_at(step, found_at=step + 5000))).verdict == verdict
+
+
+@pytest.mark.parametrize("bound", [None, Bound(BoundKind.ENFORCED, 60_000)])
+@pytest.mark.parametrize(("steps", "is_settling"), [(65_000, True), (200_000, False)])
+def test_a_rate_is_settling_while_it_counts_a_cache_that_has_filled(bound, steps, is_settling):
+    seen = evidence(
+        steps,
+        leads=[lead("kept"), lead("cache", size=200, bound=bound)],
+        kept=times(1),
+        cache=lambda step: min(step, 60_000),
+        live=lambda step: 100 * step + 200 * min(step, 60_000),
+    )
+    assert (judge(seen).verdict, seen.attribution.is_rate_settling) == ("leak", is_settling)
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_reported"), [(times(30), True), (lambda step: 1e6 * (step > 70_000), False)]
+)
+def test_one_jump_beside_a_leak_is_no_unexplained_rate(rest, is_reported):
+    seen = evidence(**LIST | {"live": lambda step: 100 * step + rest(step)})
+    assert (result_of(seen).unexplained_bytes_per_step > 0) == is_reported

@@ -110,3 +110,21 @@ def test_shared_memory_segments_are_a_resource_and_are_removed_afterwards(tmp_pa
     result = both_ways(tmp_path, {"scenario.py": scenario}, "--steps", 100)
     assert result["resources_per_step"]["segments"] == pytest.approx(1)
     assert not [name for name in os.listdir("/dev/shm") if name.startswith(f"leakbook-test-{os.getpid()}")]
+
+
+@pytest.mark.long
+def test_the_holder_is_found_again_in_a_worker_that_replaced_the_first(tmp_path):
+    write(tmp_path / "work.py", WORK)
+    scenario = """
+        import itertools
+        from concurrent.futures import ProcessPoolExecutor
+        from work import work
+        steps, pools = itertools.count(), []
+        def step():
+            if next(steps) in (0, 8000):
+                pools and pools.pop().shutdown()
+                pools.append(ProcessPoolExecutor(1))
+            pools[0].submit(work).result()
+    """
+    result = check(write(tmp_path / "scenario.py", scenario))
+    assert ([each["holder"] for each in result["findings"]], result["bounded"]) == (["work.kept"], [])

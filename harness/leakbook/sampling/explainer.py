@@ -11,7 +11,7 @@ from leakbook.analysis.leads import Lead
 from leakbook.analysis.mechanisms import with_mechanism
 from leakbook.analysis.sites import fingerprint, with_callers, with_site, with_store, written_frames
 from leakbook.analysis.verdict import thresholds as limit
-from leakbook.analysis.verdict.attribution import bytes_of
+from leakbook.analysis.verdict.attribution import bytes_of, is_gone
 from leakbook.model import samples as column
 from leakbook.model.bounds import Bound, BoundKind
 from leakbook.model.contracts import HolderReport, SnapshotPair, StoreTrace
@@ -171,6 +171,8 @@ class Explainer:
             return not traced and not (same and (lead.is_chain or lead.entries is not None))
         if same is None:
             return True
+        if is_gone(self.session.samples[column.HOLDER + lead.name]):
+            return False
         is_still_growing = lengths[-1] > lengths[len(lengths) // 2]
         return is_still_growing and len(same.inner) <= len(lead.inner)
 

@@ -11,6 +11,7 @@ from leakbook.analysis.verdict.evidence import End
 from leakbook.analysis.verdict.trend import fit
 from leakbook.model import samples as column
 from leakbook.model.contracts import Inspector, Progress, Workload, silent
+from leakbook.model.results import RESOURCES
 from leakbook.model.run import Plan
 from leakbook.model.samples import Table
 
@@ -203,16 +204,24 @@ class Session:
         """Snapshots and tracing leave memory of their own. It is taken out of every later reading."""
         self.run(1)
         readings, steps = self.read(), self.samples[column.STEP]
+        least = 0 if self.has_drained(readings) else -math.inf
         for name in self.offsets.keys() & readings.keys():
             trend = fit(steps, self.samples[name], max(self.restart, steps[-1] / 2))
             expected = self.samples[name][-1] + (trend.slope if trend.rising else 0) * (
                 self.steps - steps[-1]
             )
-            self.offsets[name] += readings[name] - round(expected)
-            readings[name] = round(expected)
+            residue = max(readings[name] - round(expected), least)
+            self.offsets[name] += residue
+            readings[name] -= residue
         self.record(readings)
         self.resumed_at = self.steps
         self.disturbed = False
+
+    def has_drained(self, readings: dict[str, float]) -> bool:
+        """Tasks ended or entries expired meanwhile. That fall is the program's, and will fill up again."""
+        counted = (name for name in self.samples if name in RESOURCES or name.startswith(column.HOLDER))
+        counts = ((self.samples[name][-1], readings.get(name, 0)) for name in counted)
+        return any(was - now >= max(limit.FALLEN_SHARE * was, limit.MANY_ENTRIES) for was, now in counts)
 
     def gained(self, meter: str) -> float:
         values = self.samples.get(meter)

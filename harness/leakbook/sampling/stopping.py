@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.verdict import thresholds as limit
-from leakbook.analysis.verdict.attribution import Attribution, Status
+from leakbook.analysis.verdict.attribution import Attribution, Status, bytes_of
 from leakbook.analysis.verdict.evidence import End, Evidence
 from leakbook.analysis.verdict.rule import Ruling, judge
 from leakbook.model import samples as column
@@ -110,7 +110,7 @@ class StoppingRule:
         if end or (self.hands_over and self.is_all_excused(seen)):
             return decision
         # Among dozens of looks at noise, one may well go wrong. Two seldom do, or one with snapshots.
-        was_seen, self.is_leak_seen = self.is_leak_seen, verdict == "leak"
+        was_seen, self.is_leak_seen = self.is_leak_seen, verdict == "leak" and not seen.is_rate_settling
         if self.is_leak_seen and (was_seen or self.session.disturbed):
             return decision
         self.refreeze(seen)
@@ -195,19 +195,26 @@ class StoppingRule:
         request = ExplanationPlanner(self.session, explainer.history).next_request(
             decision.evidence, decision.ruling
         )
+        # Further snapshots would collect that garbage, and so leave its growth unexplained for good.
+        is_further = request and explainer.history and not decision.evidence.end
+        if is_further and self.was_frozen_garbage(decision.evidence, limit.ESTIMATE_ERROR):
+            return True
         if request:
             (explainer.explain if request.is_traced else explainer.survey)(request)
         return request is not None
 
-    def was_frozen_garbage(self, evidence: Evidence) -> bool:
-        """Frozen garbage is never collected, and may hold what came later. If it did, start over."""
+    def was_frozen_garbage(self, evidence: Evidence, least_share: float = limit.MOST) -> bool:
+        """Frozen garbage is never collected, and may hold what came later. If it did, start over.
+
+        That is tried once this share of the growth has no holder.
+        """
         seen = evidence.attribution
         leads = (*seen[Status.GROWING], *seen[Status.INFERRED], *seen[Status.FILLING])
-        held = sum(lead.finding.bytes_per_step for lead in leads if lead.finding.is_held)
-        if not self.is_frozen or not seen.memory.rising or held > limit.MOST * seen.memory.slope:
+        unheld = seen.memory.slope - bytes_of(lead for lead in leads if lead.finding.is_held)
+        if not self.is_frozen or not seen.memory.rising or unheld < least_share * seen.memory.slope:
             return False
         self.is_frozen = False
-        if self.freezer.thaw() < limit.MOST * seen.memory.rise:
+        if self.freezer.thaw() < limit.MOST * seen.memory.rise * unheld / seen.memory.slope:
             return False
         self.start_over()
         return True

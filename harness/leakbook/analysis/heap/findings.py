@@ -9,6 +9,7 @@ from leakbook.analysis.heap import paths
 from leakbook.analysis.heap.gain import Gain, is_attribute
 from leakbook.analysis.heap.growth import FEWEST, Growth, find_growth
 from leakbook.analysis.heap.recognition import mechanism_of
+from leakbook.analysis.heap.tree import Tree
 from leakbook.analysis.leads import Lead
 from leakbook.analysis.mechanisms import KEPT_EXCEPTION_REMEDY, with_mechanism
 from leakbook.analysis.sites import fingerprint, with_callers, with_site, written_frames
@@ -26,7 +27,10 @@ CALLEE = re.compile(r"([A-Za-z_][\w.]*)\(")
 
 def find_leads(before: HeapGraph, after: HeapGraph, steps: int) -> list[Lead]:
     """Largest first. `steps` is how many ran between the snapshots."""
-    growths, tree = find_growth(before, after)
+    return leads_of(*find_growth(before, after), steps)
+
+
+def leads_of(growths: list[Growth], tree: Tree, steps: int) -> list[Lead]:
     builders = (LeadBuilder(growth, tree) for growth in growths[:MOST_LEADS])
     leads: dict[tuple[str, bool], Lead] = {}
     for lead in (

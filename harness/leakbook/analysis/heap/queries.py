@@ -138,9 +138,11 @@ class Queries:
         total[ROOT] = 0
         return total
 
-    def biggest(self, count: int) -> list[Holding]:
+    def biggest(self, count: int, among: Column | None = None) -> list[Holding]:
         """The places where memory gathers. The tree of paths proposes them, and `retained` measures them."""
         total, parent = self.subtree_sizes(), self.tree.parent
+        if among is not None:
+            total[np.isin(np.arange(len(total)), among, invert=True)] = 0
         large = np.flatnonzero(total >= total.max() * SMALLEST_CANDIDATE)[::-1]
         large = large[large != ROOT]
         of_parents = total[parent[large]]

@@ -33,7 +33,7 @@ class Status(Enum):
     INFERRED = auto()
     """It has no length to follow, but there is growth for it to explain."""
     UNSUPPORTED = auto()
-    """It has no length to follow, and its objects may only have replaced older ones."""
+    """It has no length to follow, and its objects may only have replaced older ones. Or it is gone."""
 
 
 def is_accepted(finding: Finding, accept: Sequence[str]) -> bool:
@@ -42,6 +42,11 @@ def is_accepted(finding: Finding, accept: Sequence[str]) -> bool:
         name in (finding.fingerprint, finding.name) or finding.name.endswith("." + name.removeprefix("."))
         for name in accept
     )
+
+
+def is_gone(lengths: Sequence[float]) -> bool:
+    """The last few samples have no length for it: it has been dropped, or its process has ended."""
+    return all(map(math.isnan, lengths[-limit.FEWEST_POINTS :]))
 
 
 def bytes_of(leads: Iterable[Lead]) -> float:
@@ -175,6 +180,8 @@ class Attribution:
         start = 0 if lead.resource else lead.found_at
         rows = zip(self.samples[column.STEP], self.samples.get(lead.column, ()), strict=False)
         lengths = [length for step, length in rows if step >= start and not math.isnan(length)]
+        if lengths and is_gone(self.samples[lead.column]):
+            return Status.UNSUPPORTED, lead
         if min(len(lengths), self.points) < limit.FEWEST_POINTS:
             return self.assess_unfollowed(lead)
         trend, first_rate = self.trend(lead.column, start), self.first_rates[lead.column]
@@ -185,7 +192,16 @@ class Attribution:
         if self.is_within_bound(lead):
             return Status.FILLING if self.is_still_filling(lead, trend) else Status.STOPPED, now
         status = self.status_by_length(lead, trend)
+        if status is Status.GROWING and self.steps < limit.OUTLIVED * self.predecessor_lasted(lead):
+            status = Status.OPEN
         return status, replace(now, gained=trend.gain) if status is Status.OPEN else now
+
+    def predecessor_lasted(self, lead: Lead) -> float:
+        """The last step of an earlier holder of this name that is gone, as in a worker that was replaced."""
+        steps = self.samples[column.STEP]
+        before = self.samples[lead.column][: bisect_left(steps, lead.found_at)]
+        known = (step for step, length in zip(steps, before, strict=False) if not math.isnan(length))
+        return max(known, default=0) if is_gone(before) else 0
 
     def is_within_bound(self, lead: Lead) -> bool:
         if not lead.bound or lead.entries is None:
@@ -287,6 +303,17 @@ class Attribution:
         """Those that the case does not accept."""
         found = (lead for status in statuses for lead in self[status])
         return [lead for lead in found if not is_accepted(lead.finding, self.plan.accept)]
+
+    @property
+    def is_rate_settling(self) -> bool:
+        """A notable part of the rise went into holders that have since stopped, or may be about to."""
+        full = [lead for lead in self.leads(Status.FILLING) if self.filled_at(lead) < math.inf]
+        passing = sum(
+            self.trend(lead.column).rise * lead.finding.bytes_per_step / lead.finding.entries_per_step
+            for lead in (*full, *self.leads(Status.SLOWING, Status.STOPPED))
+            if lead.finding.entries_per_step > 0
+        )
+        return passing >= limit.PASSING_SHARE * self.memory.rise > 0
 
     @property
     def accepted(self) -> list[Lead]:

@@ -57,8 +57,13 @@ def conclude(
         suspects=causes(doubted, seen) if ruling.verdict == "inconclusive" else (),
         accepted=with_shares(seen.accepted, seen),
         bounded=cleared_growth(seen, clean=ruling.verdict == "no-leak"),
-        unexplained_bytes_per_step=seen.unexplained if leaks else 0.0,
+        unexplained_bytes_per_step=seen.unexplained if leaks and not is_rest_noise(seen) else 0.0,
     )
+
+
+def is_rest_noise(seen: Attribution) -> bool:
+    """The rate's interval allows that the leads explain it all."""
+    return not seen.memory.rising or 0 < seen.memory.low <= seen.explained
 
 
 def accused(seen: Attribution) -> list[Lead]:

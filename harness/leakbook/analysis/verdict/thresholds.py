@@ -54,6 +54,10 @@ STRAIGHT, EXACT = 1 / 3, 0.9
 
 FEWEST_ENTRIES = 3
 """Less may be a one-off, or the object in hand."""
+PASSING_SHARE = 0.05
+"""Of the judged rise. While holders that have stopped gave more, a leak's run goes on, for its true rate."""
+OUTLIVED = 3
+"""A pool may recycle its workers. A new one's holder counts once the run is this many times as long."""
 SURE_ENTRIES = 8
 """A holder or resource must gain this many to be a leak. A pool may add a few as they are needed."""
 MANY_ENTRIES = 100
