@@ -99,11 +99,14 @@ class Proof:
         self.leads = {
             lead.name: lead for lead in seen.leads(Status.GROWING, Status.INFERRED) if targets(lead)
         }
-        self.noise = 0.0
+        self.noise = self.most_noise = self.wanted_bytes = 0.0
 
     def run(self, result: Result) -> Result:
         """Raises if the program breaks."""
         proofs = self.cut_each(result)
+        is_unproved = any(each.evidence != "proved" for each in proofs.findings.values())
+        if is_unproved and self.most_noise > limit.MOST * self.wanted_bytes > 0:  # it showed only at the cuts
+            proofs = self.cut_each(result)
         is_held_elsewhere = proofs.shortfall >= limit.MOST * sum(
             each.bytes_per_step for each in result.findings
         )
@@ -163,8 +166,8 @@ class Proof:
         """Until every holder has gained, and the largest clearly."""
         session, first, began = self.session, self.session.steps, self.session.seconds
         longest, most = min(LONGEST_SECONDS, session.seconds_left / 3), max(session.room() / 3, 1)
-        wanted_bytes = max(WANTED_BYTES, NOISE_MULTIPLE * self.noise)
-        wanted = min(wanted_bytes / max(largest.bytes_per_step, 1), USUAL_SECONDS / session.step_seconds)
+        self.wanted_bytes = max(WANTED_BYTES, NOISE_MULTIPLE * self.most_noise)
+        wanted = min(self.wanted_bytes / max(largest.bytes_per_step, 1), USUAL_SECONDS / session.step_seconds)
         # A link does not say how often it changed, so it takes steps enough for its rate to hold.
         links = [
             lead.steps * limit.SURE_ENTRIES / max(lead.count, 1) for lead in leads if not is_counted(lead)
@@ -172,7 +175,9 @@ class Proof:
         wanted = max(wanted, limit.SURE_ENTRIES, *links)
         while (done := session.steps - first) < most and session.seconds - began < longest:
             gains = self.inspector.gains() if done >= wanted else {"": 0}
-            if min(gains.values(), default=1) > 0:
+            is_late = session.seconds - began > USUAL_SECONDS
+            lost = {each for lead in leads if is_late and is_overdue(lead, done) for each in targets(lead)}
+            if all(gain > 0 or name in lost for name, gain in gains.items()):
                 break
             batch = min(
                 wanted - done if done < wanted else done / 2, USUAL_SECONDS / 2 / session.step_seconds
@@ -189,6 +194,7 @@ class Proof:
             readings = session.read()
             levels.append(sum(readings[name] for name in (column.LIVE, *self.seen.counted_pages)))
         self.noise = max(levels) - min(levels)
+        self.most_noise = max(self.most_noise, self.noise)
         return min(levels)
 
     def outcome(
@@ -235,6 +241,11 @@ class Proof:
 
 def is_counted(lead: Lead) -> bool:
     return (lead.entries is not None or bool(lead.resource)) and lead.finding.entries_per_step > 0
+
+
+def is_overdue(lead: Lead, steps: int) -> bool:
+    """If the probe has seen no gain by now, it cannot see this holder's."""
+    return not lead.finding.bytes_per_second and steps * lead.finding.entries_per_step >= limit.MANY_ENTRIES
 
 
 def steps_worth(lead: Lead, gained: float, steps: int) -> float:
