@@ -66,6 +66,7 @@ def test_a_real_leak_in_an_environment_of_its_own(command, tmp_path):
     assert "inside aiohttp 3.10.10" in fix["answer"]
 
 
+@pytest.mark.long
 def test_lab_serves_editable_notebooks_on_the_installed_kernel(command, tmp_path):
     (tmp_path / "job.py").write_text("def step(): pass\n")
     with socket.create_server(("127.0.0.1", 0)) as placeholder:

@@ -11,7 +11,7 @@ import pytest
 from leakbook.environments.cache import built
 from leakbook.environments.python_env import layered_over, with_packages
 from leakbook.environments.uv import run_uv
-from support import CASES, check, leakbook, write
+from support import CASES, check, leakbook, long, write
 
 CONFIG = """
     [pytest]
@@ -130,6 +130,7 @@ def test_the_example_names_the_listener_and_its_fixture():
     assert check(CASES / "cart-test", "--variant", "fixed", "--steps", 300)["verdict"] == "no-leak"
 
 
+@pytest.mark.long
 def test_a_whole_suite_is_not_blamed_for_pytests_bookkeeping_under_xdist_and_coverage(tmp_path):
     failures, output = run_pytest(tmp_path, BOOKKEEPING, "-n", "1", "--cov=.")
     assert len(failures) == 6
@@ -167,7 +168,7 @@ def test_loading_the_plugin_imports_nothing_else():
 
 @pytest.mark.parametrize(
     ("selection", "verdict"),
-    [("test_async[True]", "leak"), ("test_async[False]", "no-leak"), ("test_async", "leak")],
+    [("test_async[True]", "leak"), ("test_async[False]", "no-leak"), long("test_async", "leak")],
 )
 def test_node_ids_whatever_the_projects_addopts(tmp_path, selection, verdict):
     write(tmp_path / "pytest.ini", CONFIG + "    addopts = -n 2 --cov=. --junitxml=out.xml")

@@ -7,7 +7,9 @@ import pytest
 
 import leakbook as library
 from node_support import node, path_with  # noqa: F401
-from support import check, leakbook, need, write
+from support import check, leakbook, long, need, write
+
+OLDER_ARE_LONG = pytest.mark.parametrize("node", ["on PATH", long("20"), long("24")], indirect=True)
 
 # Each leaks on the line marked "stores". With the line marked "mends", it is the innocent look-alike.
 LEAKS = {
@@ -239,6 +241,7 @@ def test_a_missing_node_is_named(tmp_path):
     assert (done.returncode, "There is no Node.js 3" in done.stderr) == (2, True)
 
 
+@OLDER_ARE_LONG
 def test_each_release_measures_an_unmodified_server(tmp_path, node):  # noqa: F811
     server = """
         const log = [];
@@ -254,6 +257,7 @@ def test_each_release_measures_an_unmodified_server(tmp_path, node):  # noqa: F8
     assert (finding["holder"], finding["stored_at"]["line"]) == ("server.js → log", 3)
 
 
+@OLDER_ARE_LONG
 def test_steps_that_wait_keep_their_allocation_stacks(tmp_path, node):  # noqa: F811
     scenario = """
         class Book {}

@@ -4,7 +4,7 @@ import pytest
 
 import leakbook
 from node_support import path_with
-from support import CASES, check, conda, long, need
+from support import CASES, check, conda, need
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,8 @@ def test_p_queue_leaves_its_listeners_on_a_shared_signal():
     assert (finding["stored_at"]["file"], finding["stored_at"]["line"]) == ("p-queue/dist/index.js", 215)
 
 
-@pytest.mark.parametrize(("variant", "states"), [long("good", 0), ("bad", 200), long("fixed", 0)])
+@pytest.mark.long
+@pytest.mark.parametrize(("variant", "states"), [("good", 0), ("bad", 200), ("fixed", 0)])
 def test_xstate_under_100_k6_requests(monkeypatch, variant, states):
     monkeypatch.setenv("PATH", path_with(conda("k6"))["PATH"])
     run = leakbook.load(CASES / "xstate-server").run(variant, steps=100)

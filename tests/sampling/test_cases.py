@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import CASES, check
+from support import CASES, check, long
 
 
 def test_aiohttp_cache_is_named_with_its_storing_line():
@@ -30,6 +30,6 @@ def test_each_leak_of_the_agent_loop_is_its_own_finding(case, more):
     assert result["gauges_per_step"]["abort listeners"] == pytest.approx(1)
 
 
-@pytest.mark.parametrize("case", ["agent-terminate", "agent-cancel"])
+@pytest.mark.parametrize("case", ["agent-terminate", long("agent-cancel")])
 def test_the_agent_loops_patch_mends_it(case):
     assert check(CASES / case, "--variant", "fixed", "--steps", 50_000)["verdict"] == "no-leak"

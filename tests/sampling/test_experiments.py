@@ -232,7 +232,7 @@ def test_a_timer_that_only_waits_is_not_fired_along_with_those_that_evict(tmp_pa
             "next(iter(cache))",
             "iter(cache)",
         ),
-        (
+        long(
             "scenario.mjs",
             "const cache = new Map();\nexport function step() {\n"
             "  if (cache.size >= 500_000) cache.delete(KEY);\n  cache.set({}, [1]);\n}",

@@ -5,7 +5,7 @@ import pytest
 import leakbook
 from leakbook.sampling.explainer import Explainer
 from leakbook.sampling.freezing import Freezer
-from support import write
+from support import long, write
 
 PROGRAM = """
     import collections
@@ -38,7 +38,7 @@ def measured(folder, source, **options):
     return leakbook.load(write(folder / "scenario.py", source), **options).check().result
 
 
-@pytest.mark.parametrize(("drafts", "hides_garbage"), [(500, []), (10**6, [False]), (11_000, [True])])
+@pytest.mark.parametrize(("drafts", "hides_garbage"), [long(500, []), (10**6, [False]), (11_000, [True])])
 def test_frozen_garbage_is_no_part_of_the_rate(tmp_path, thaws, drafts, hides_garbage):
     """The drafts become garbage from the start, never, or only once they have been frozen."""
     result = measured(tmp_path, PROGRAM.format(drafts=drafts))

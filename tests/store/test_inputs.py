@@ -3,7 +3,7 @@
 import pytest
 
 import leakbook
-from support import need, write
+from support import long, need, write
 
 SCENARIOS = {
     "scenario.py": """
@@ -25,7 +25,7 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", ["scenario.py", long("scenario.mjs")])
 def test_a_file_or_a_variable_that_was_read(tmp_path, monkeypatch, name):
     need("node")
     settings = tmp_path / "elsewhere" / "settings"

@@ -20,7 +20,7 @@ from leakbook.case.settings import Variant, load_case
 from leakbook.environments.variants import prepare
 from leakbook.store.recordings import RecordingReader
 from leakbook.workloads.live import RunningProgram
-from support import COMMAND, conda, leakbook, need, write
+from support import COMMAND, conda, leakbook, long, need, write
 
 PYTHON_SERVERS = ("celery[redis]==5.*", "gunicorn", "uvicorn", "uvloop")
 APP = """
@@ -130,7 +130,7 @@ def footprint(pid):
     ("arguments", "processes"),
     [
         ("gunicorn app:wsgi --workers 2 --bind 127.0.0.1:{}", 3),
-        ("uvicorn app:asgi --loop uvloop --lifespan off --port {}", 1),
+        long("uvicorn app:asgi --loop uvloop --lifespan off --port {}", 1),
     ],
     ids=["gunicorn", "uvicorn"],
 )

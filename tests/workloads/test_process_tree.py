@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support import check, need, write
+from support import check, long, need, write
 
 WORK = """
     import sys
@@ -69,7 +69,7 @@ def test_a_python_child_gives_its_holder_and_line(tmp_path, scenario):
     assert "# stores" in finding["stored_at"]["source"]
 
 
-@pytest.mark.parametrize("start", ["new Worker", "fork"])
+@pytest.mark.parametrize("start", ["new Worker", long("fork")])
 def test_a_node_worker_or_child_gives_its_holder_and_line(tmp_path, start):
     need("node")
     (finding,) = both_ways(tmp_path, {"scenario.mjs": NODE.replace("START", start)}, "--steps", 1000)[
