@@ -21,6 +21,13 @@ KINDS = PYTHON_KINDS | NODE_KINDS
 pytestmark = pytest.mark.xdist_group("recordings")
 
 
+def has_answer(kind, recording):
+    """Right or wrong, but more than a call for more time."""
+    result = api.open_recording(recording).result
+    is_expected = kind.verdict == "inconclusive" and kind.basis in ("", result.basis)
+    return result.verdict != "inconclusive" or is_expected
+
+
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     """The programs' sources are gone by the time that the recordings are read, as on another machine."""
@@ -44,10 +51,7 @@ def recorded(tmp_path_factory):
         time.sleep(SECONDS)
         while programs and time.monotonic() < deadline:  # a busy machine has given them less traffic
             for name in list(programs):
-                if (
-                    KINDS[name].verdict == "inconclusive"
-                    or api.open_recording(outs / name).verdict != "inconclusive"
-                ):
+                if has_answer(KINDS[name], outs / name):
                     programs.pop(name).kill()
             time.sleep(2)
     shutil.rmtree(folder)
