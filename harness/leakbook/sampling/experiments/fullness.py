@@ -30,12 +30,14 @@ def passes_its_bound(session: Session, lead: Lead) -> bool:
     inspector, rate = session.inspector, lead.finding.entries_per_step * lead.watched_share
     session.activity = "trying the eviction code"
     seconds = min(LONGEST_SECONDS, session.seconds_left / 4)
-    most = min(WANTED_ENTRIES / rate, seconds / session.step_seconds, session.room() / 3)
+    most, until = min(WANTED_ENTRIES / rate, session.room() / 3), session.seconds + seconds
+    # Short batches overstate a step's time, so only the first goes by that, and the rest by the clock.
+    fewest = min(limit.MANY_ENTRIES / rate, seconds / session.step_seconds)
     containers = max(round(len(lead.watch.addresses) * lead.watched_share), 1)
     inspector.pretend_full(lead.name, lead.bound.entries // containers)
     first, length, keeps_growing = session.steps, inspector.lengths().get(lead.column, 0), False
-    while (done := session.steps - first) < most:
-        session.run(math.ceil(min(max(done, limit.MANY_ENTRIES / rate), most - done)))
+    while (done := session.steps - first) < most and session.seconds < until:
+        session.run(math.ceil(min(max(done, fewest), most - done)))
         was, length = length, inspector.lengths().get(lead.column, 0)
         expected = rate * (session.steps - first - done)
         if not (keeps_growing := length - was >= max(limit.MOST * expected, limit.SURE_ENTRIES * containers)):
