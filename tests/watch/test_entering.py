@@ -193,6 +193,21 @@ def test_express_is_entered_and_its_inspector_closed(tmp_path):
     assert (finding["holder"], finding["stored_at"]["line"], failures) == ("app.js → seen", 4, [])
 
 
+@pytest.mark.parametrize(("records", "is_collected"), [long(1000, True), (1_500_000, False)])
+def test_only_a_small_node_heap_is_collected_for_its_profile(tmp_path, records, is_collected):
+    source = f"""
+        const records = Array.from({{ length: {records} }}, (_, id) => ({{ id, lines: [id] }}));
+        setInterval(() => records.length, 20);
+        require("fs").writeFileSync("ready", "");
+    """
+    command = need("node"), "--trace-gc", f"--inspect-port={free_port()}", write(tmp_path / "app.js", source)
+    with (tmp_path / "log").open("w") as log, running(*command, cwd=tmp_path, stdout=log) as program:
+        until((tmp_path / "ready").exists)
+        done = leakbook("watch", program.pid, "--max-seconds", 8)
+    assert "app.js → records" in done.stdout or is_collected
+    assert ("sampling profiler" in (tmp_path / "log").read_text()) == is_collected
+
+
 @pytest.mark.long
 def test_entering_and_leaving_200_times_fails_no_request(tmp_path):
     python, port = environment(tmp_path, PYTHON_SERVERS).executable, free_port()

@@ -4,12 +4,12 @@ const fs = require("node:fs");
 const { PerformanceObserver, constants, performance } = require("node:perf_hooks");
 const { setTimeout } = require("node:timers");
 const v8 = require("node:v8");
-const { disconnect, post } = require("../inspector.cjs");
+const { disconnect } = require("../inspector.cjs");
 const { Census, findAsyncFunctions, pathOf, timersByName } = require("./census.cjs");
 const { Holder, placeOf, rootOf } = require("./holders.cjs");
 const readings = require("./readings.cjs");
 const look = require("./references.cjs");
-const { Sources, typeName, withoutProse } = require("./written.cjs");
+const { Sources, startProfiler, typeName, withoutProse } = require("./written.cjs");
 
 const FORMAT = 1;
 const SAMPLE_SECONDS = 0.5;
@@ -105,7 +105,7 @@ class Recorder {
       this.collections += list.getEntries().filter(({ detail }) => detail.kind === constants.NODE_PERFORMANCE_GC_MAJOR).length;
     });
     this.observer.observe({ type: "gc" });
-    post("HeapProfiler.startSampling", { samplingInterval: PROFILE_BYTES });
+    startProfiler(PROFILE_BYTES);
     let [nextCensus, censusCost] = [0, 0];
     const snapshots = this.wantsSnapshots ? [0, SNAPSHOT_GAP] : [];
     while (this.written < LARGEST_FILE) {

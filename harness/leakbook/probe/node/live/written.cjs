@@ -3,11 +3,13 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
+const v8 = require("node:v8");
 const { post } = require("../inspector.cjs");
 const look = require("./references.cjs");
 
 const LARGEST_SOURCE = 400_000;
 const MOST_FILES = 400;
+const LARGEST_PROFILED_HEAP = 64_000_000; // V8 collects before it gives the profile, for about 1.3 ms a megabyte
 const PROSE = /\/\/.*|\/\*[\s\S]*?\*\/|`(?:\\.|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
 const SIZE_TEST = /^.*(?:(?:size|count|length).*(?:[<>%]|==)|[<>].*(?:size|length)|slice\(-).*$/gim;
 const RELATIVE_IMPORT = /(?:from|import)\s*\(?\s*["'](\.[^"']+)["']/g;
@@ -25,9 +27,19 @@ function textOf(file) {
   }
 }
 
+const isHeapSmall = () => v8.getHeapStatistics().used_heap_size <= LARGEST_PROFILED_HEAP;
+let isProfiling = false;
+
+/** It slows every allocation, so not where its profile could not be read. */
+function startProfiler(samplingInterval) {
+  isProfiling = isHeapSmall();
+  if (isProfiling) post("HeapProfiler.startSampling", { samplingInterval });
+}
+
 /** The stacks that allocated what is still in the heap, the heaviest first. Each line is a function's first. */
 function allocationStacks() {
   const found = [];
+  if (!isProfiling || !isHeapSmall()) return found;
   const pending = [[post("HeapProfiler.getSamplingProfile").profile.head, []]];
   for (const [{ callFrame, selfSize, children }, above] of pending) {
     const file = callFrame.url.startsWith("file:") ? fileURLToPath(callFrame.url.split("?")[0]) : callFrame.url;
@@ -121,4 +133,4 @@ function withoutProse(text, words) {
   });
 }
 
-module.exports = { Sources, Vocabulary, hasWord, typeName, withoutProse };
+module.exports = { Sources, startProfiler, Vocabulary, hasWord, typeName, withoutProse };
